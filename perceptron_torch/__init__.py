@@ -1,0 +1,25 @@
+"""Teacher-student learning: a setting goes in; a simulation, a theory and a verdict come out.
+
+Public are the names in `__all__`, here and in `activations`, `examples`, `metrics`, `rules`,
+`selection`, `trainers` and `training`.
+"""
+
+from ._checks import SettingError
+from .curves import Curve
+from .jobs import learning_curve, predicted_curve
+from .perceptron import Readout, Student, Teacher
+from .predictions import Prediction, overlay
+from .setting import Setting
+
+__all__ = [
+    "Curve",
+    "Prediction",
+    "Readout",
+    "Setting",
+    "SettingError",
+    "Student",
+    "Teacher",
+    "learning_curve",
+    "overlay",
+    "predicted_curve",
+]

@@ -1,0 +1,67 @@
+"""The field t = g⁻¹(y) at which a student gives the label y (Bös, Kinzel & Opper, eq. 11)."""
+
+import torch
+from torch import Tensor, nn
+
+from ._checks import SettingError
+from .activations import Erf, Tanh, probe_fields
+
+_ALTERNATIVES = (
+    "use a linear student, the adaline trainer (any differentiable student) or the restricted "
+    "trainer (a piecewise linear student)"
+)
+
+
+def invert(student: nn.Module, labels: Tensor) -> Tensor:
+    """g⁻¹(labels), refusing labels that no finite field gives."""
+    inverse = getattr(student, "inverse", None)
+    if inverse is None:
+        raise SettingError(f"student={student} has no inverse: give it one, or {_ALTERNATIVES}")
+    fields = inverse(labels)
+    missed = ~(fields.isfinite() & torch.isclose(student(fields), labels, atol=1e-6))
+    if missed.any():
+        if type(student) in (Tanh, Erf) and labels.abs().max() == 1:
+            raise SettingError(
+                f"student={student} reaches the label ±1 only at an infinite field: if labels "
+                f"have saturated, fit a linear student to the teacher's fields; or {_ALTERNATIVES}"
+            )
+        raise SettingError(
+            f"student={student} cannot give the label {labels[missed][0]:.3g}: {_ALTERNATIVES}"
+        )
+    return fields
+
+
+def fields_for(teacher: nn.Module, student: nn.Module, field: Tensor, sign: Tensor | int) -> Tensor:
+    """g⁻¹(sign·g*(field)), exact also where a sigmoid teacher's label rounds to ±1."""
+    if not _are_sigmoids(teacher, student):
+        return student.inverse(sign * teacher(field))  # type: ignore[operator]
+    assert isinstance(teacher, Tanh | Erf)
+    assert isinstance(student, Tanh | Erf)
+    if type(teacher) is type(student):
+        return sign * field * (teacher.gain / student.gain)
+    return sign * field.sign() * student._from_log_gap(teacher._log_gap(field.abs()))
+
+
+def check_pair(teacher: nn.Module, student: nn.Module, output_noise: float, flip: float) -> None:
+    """Refuse a student that cannot give every label of this teacher."""
+    if _are_sigmoids(teacher, student) and not output_noise:
+        return
+    labels = teacher(probe_fields() / min(1.0, getattr(teacher, "gain", 1.0)))
+    if flip:
+        labels = torch.cat([labels, -labels])
+    if output_noise:
+        labels = torch.cat([labels, labels + 9 * output_noise, labels - 9 * output_noise])
+    try:
+        invert(student, labels)
+    except SettingError as error:
+        if not hasattr(student, "inverse"):
+            raise
+        noisy = " with output noise" if output_noise else ""
+        raise SettingError(
+            f"student={student} has no inverse for some labels of teacher={teacher}{noisy}: "
+            + _ALTERNATIVES
+        ) from error
+
+
+def _are_sigmoids(*activations: nn.Module) -> bool:
+    return all(type(activation) in (Tanh, Erf) for activation in activations)

@@ -1,0 +1,153 @@
+"""Input-output relations g(h) (Bös, Kinzel & Opper, eq. 3).
+
+Any elementwise module or function serves as well. If it has an `inverse` attribute, the
+pseudoinverse and ridge can train it.
+"""
+
+import copy
+import math
+from collections.abc import Callable
+
+import scipy.special
+import torch
+from torch import Tensor, nn
+
+from . import _checks
+
+__all__ = ["Erf", "Linear", "PiecewiseLinear", "Sign", "Tanh"]
+
+Activation = Callable[[Tensor], Tensor]
+
+
+class WithGain(nn.Module):
+    def __init__(self, gain: float = 1.0) -> None:
+        super().__init__()
+        _checks.between("gain", gain, 1e-6, 1e6)
+        self.gain = float(gain)
+
+    def extra_repr(self) -> str:
+        return f"gain={self.gain:g}"
+
+
+class Linear(WithGain):
+    """g(h) = γh."""
+
+    def forward(self, field: Tensor) -> Tensor:
+        return self.gain * field
+
+    def inverse(self, output: Tensor) -> Tensor:
+        return output / self.gain
+
+
+class Sign(WithGain):
+    """g(h) = +1 for h ≥ 0 and −1 below, whatever the gain."""
+
+    def forward(self, field: Tensor) -> Tensor:
+        return (field >= 0).to(field.dtype) * 2 - 1
+
+    def inverse(self, output: Tensor) -> Tensor:
+        """The field ±1, chosen among the many that give the output ±1."""
+        return output
+
+
+class PiecewiseLinear(WithGain):
+    """g(h) = γh, clipped to [−1, 1]."""
+
+    def forward(self, field: Tensor) -> Tensor:
+        return torch.clamp(self.gain * field, -1, 1)
+
+    def inverse(self, output: Tensor) -> Tensor:
+        """The smallest field that gives the output."""
+        return output / self.gain
+
+
+class Tanh(WithGain):
+    """g(h) = tanh(γh)."""
+
+    def forward(self, field: Tensor) -> Tensor:
+        return torch.tanh(self.gain * field)
+
+    def inverse(self, output: Tensor) -> Tensor:
+        return torch.atanh(output) / self.gain
+
+    def _log_gap(self, field: Tensor) -> Tensor:
+        """ln(1 − g(h)), which stays exact where g(h) rounds to 1."""
+        return math.log(2) + nn.functional.logsigmoid(-2 * self.gain * field)
+
+    def _from_log_gap(self, log_gap: Tensor) -> Tensor:
+        return (torch.log(2 - log_gap.exp()) - log_gap) / (2 * self.gain)
+
+
+class Erf(WithGain):
+    """g(h) = erf(γh). The soft committee machine's erf(h/√2) has γ = 1/√2."""
+
+    def forward(self, field: Tensor) -> Tensor:
+        return torch.erf(self.gain * field)
+
+    def inverse(self, output: Tensor) -> Tensor:
+        return torch.erfinv(output) / self.gain
+
+    def _log_gap(self, field: Tensor) -> Tensor:
+        """ln(1 − g(h)), which stays exact where g(h) rounds to 1."""
+        return math.log(2) + torch.special.log_ndtr(-math.sqrt(2) * self.gain * field)
+
+    def _from_log_gap(self, log_gap: Tensor) -> Tensor:
+        quantile = scipy.special.ndtri_exp(log_gap.cpu().numpy() - math.log(2))
+        return -torch.as_tensor(quantile, device=log_gap.device) / (math.sqrt(2) * self.gain)
+
+
+class Function(nn.Module):
+    """A plain function as a module."""
+
+    def __init__(self, function: Activation) -> None:
+        super().__init__()
+        self.function = function
+        if hasattr(function, "inverse"):
+            self.inverse = function.inverse
+
+    def forward(self, field: Tensor) -> Tensor:
+        return self.function(field)
+
+    def __repr__(self) -> str:
+        return getattr(self.function, "__name__", repr(self.function))
+
+
+def as_module(activation: Activation) -> nn.Module:
+    if isinstance(activation, type) or not callable(activation):
+        _checks.refuse("activation", activation, "an instance such as Tanh(), or a function")
+    if type(activation) is nn.Identity:
+        return Linear()
+    return activation if isinstance(activation, nn.Module) else Function(activation)
+
+
+def frozen_copy(activation: Activation, device: torch.device | str = "cpu") -> nn.Module:
+    """A float64 copy that is a fixed function: it learns nothing and overwrites no input."""
+    module = copy.deepcopy(as_module(activation)).to(device, torch.float64)
+    for part in module.modules():
+        if getattr(part, "inplace", False):
+            part.inplace = False  # type: ignore[assignment]
+    return module.eval().requires_grad_(False)
+
+
+def derivative(activation: Activation, field: Tensor) -> Tensor:
+    """g′(h) by autograd, also inside `torch.inference_mode`. Zero where autograd has none."""
+    with torch.inference_mode(False), torch.enable_grad():
+        leaf = field.detach().clone().requires_grad_()
+        output = activation(leaf)
+        if not output.requires_grad:
+            return torch.zeros_like(field)
+        return torch.autograd.grad(output.sum(), leaf)[0]
+
+
+def probe_fields(device: torch.device | str = "cpu") -> Tensor:
+    """Fields from −9 to 9, dense enough near 0 to show the shape of g at any gain."""
+    right = torch.logspace(-8, math.log10(9), 400, dtype=torch.float64, device=device)
+    return torch.cat([-right.flip(0), right])
+
+
+def require_gradient(activation: Activation, device: torch.device | str = "cpu") -> None:
+    if not derivative(activation, probe_fields(device)).any():
+        raise _checks.SettingError(
+            f"student={activation} has no gradient to descend: use a differentiable student "
+            "such as tanh, or the pseudoinverse"
+        )

@@ -1,0 +1,178 @@
+"""The theory of each trainer of Bös, Kinzel & Opper."""
+
+import numpy as np
+import torch
+
+from .._checks import SettingError
+from .._inversion import fields_for
+from .._quadrature import Array, Profile
+from ..activations import Linear, PiecewiseLinear, Sign
+from ..predictions import Findings, Prediction, overlay
+from ..setting import Setting
+from ..theory import descent, gibbs, pseudoinverse, restricted, ridge
+from ..theory.labels import Moments
+from ..trainers import Adaline, EarlyStopping, Gibbs, Pseudoinverse, Restricted, Ridge
+
+# Nearer to the pole than so many examples, the mean is ruled by rare runs. Its variance is
+# infinite within 3, and Student's t needs a finite fourth moment, which takes 8.
+_POLE_WIDTH = 8
+_NEAR_POLE = "so close to the pole, rare runs rule the mean at this N"
+
+
+@overlay(Pseudoinverse)
+def _pseudoinverse(setting: Setting, alphas: Array) -> Prediction:
+    moments, n = _field_moments(setting), setting.n
+    R, D = pseudoinverse.order_parameters(moments, alphas)
+    values = setting._metrics(R, D)
+    if type(setting.student) is Linear:
+        values["learning_error"] = pseudoinverse.learning_error(setting._labels.moments, alphas)
+    elif not setting.output_noise:
+        values["learning_error"] = np.zeros_like(alphas)
+        for i in np.nonzero((alphas > 1) & (D > 0))[0]:
+            values["learning_error"][i] = pseudoinverse.nonlinear_learning_error(
+                setting._labels, _target(setting), setting._profiles[1], alphas[i], R[i], D[i]
+            )
+    if not moments.residual:
+        return Prediction(values)
+    at_finite_n = setting._metrics(*pseudoinverse.order_parameters(moments, alphas, n))
+    valid = np.abs(alphas - 1) * n >= _POLE_WIDTH - 1e-6
+    return Prediction(values, nearby=[at_finite_n], valid=valid, caveat=_NEAR_POLE)
+
+
+@overlay(Adaline)
+def _adaline(setting: Setting, alphas: Array) -> Findings:
+    """Plain descent from zero stays in the span of the examples, and so finds the pseudoinverse."""
+    if setting.trainer.optimizer is not torch.optim.SGD:
+        return "only plain gradient descent is known to find the pseudoinverse"
+    if type(setting.student) is Linear:
+        return _pseudoinverse(setting, alphas)
+    try:
+        setting._require_inverse()
+    except SettingError:
+        return "descent has a known end only where the student has an inverse for every label"
+    if type(setting.student) is PiecewiseLinear and type(setting.teacher) in (
+        Sign,
+        PiecewiseLinear,
+    ):
+        return "a saturated label does not fix the student's field"
+    fit = _pseudoinverse(setting, alphas)
+    if setting._is_realizable:
+        return fit
+    if type(setting.student) is PiecewiseLinear:
+        return "descent can get stuck where a piecewise linear student saturates"
+    values = {name: np.where(alphas < 1, value, np.nan) for name, value in fit.values.items()}
+    below_one = Prediction(values, None, fit.nearby, fit.valid, fit.caveat)
+    beyond = "from α = 1 on, descent and the pseudoinverse minimise different errors"
+    return [below_one, beyond] if alphas[-1] >= 1 else below_one
+
+
+@overlay(Ridge)
+def _ridge(setting: Setting, alphas: Array) -> Prediction:
+    penalty = np.array([setting.trainer._penalty_at(setting, alpha) for alpha in alphas])
+    if not penalty.any():
+        return _pseudoinverse(setting, alphas)
+    a = ridge.a_of_penalty(alphas, penalty)
+    R, D = ridge.order_parameters(_field_moments(setting), alphas, a)
+    values = setting._metrics(R, D)
+    if type(setting.student) is Linear:
+        values["learning_error"] = ridge.learning_error(setting._labels.moments, alphas, a)
+    return _softened_pole(setting, alphas, a, values, R, D)
+
+
+@overlay(EarlyStopping)
+def _early_stopping(setting: Setting, alphas: Array) -> Findings:
+    trainer, moments = setting.trainer, setting._labels.moments
+    if type(setting.student) is not Linear:
+        return "the path of gradient descent is solved for a linear student only"
+    if trainer.minimum is not None or trainer.optimizer is not torch.optim.SGD:
+        return "it needs plain gradient descent and the least-squares minimum"
+    if trainer.epsilon == 0:
+        return _pseudoinverse(setting, alphas)
+    if trainer.step_size >= 2:
+        return "at N → ∞ this step size diverges"
+    epsilon = np.array([trainer._epsilon_at(setting, alpha) for alpha in alphas])
+    paths = [descent.Descent(moments, alpha, trainer.step_size) for alpha in alphas]
+    stops = np.array([path.stopping_step(goal) for path, goal in zip(paths, epsilon, strict=True)])
+    least, gain = pseudoinverse.learning_error(moments, alphas), setting.student.gain
+
+    def after(steps: Array) -> tuple[dict[str, Array], Array, Array]:
+        points = [(*p.order_parameters(k), p.excess(k)) for p, k in zip(paths, steps, strict=True)]
+        R, D, excess = np.transpose(points)
+        R, D = R / gain, D / gain**2
+        return setting._metrics(R, D) | {"learning_error": least + excess}, R, D
+
+    # Each run stops on its own whole step, a little before or after the theory's.
+    neighbours = [after(np.maximum(stops + shift, 0))[0] for shift in (-1, 1)]
+    a = ridge.a_of_epsilon(moments, alphas, epsilon)
+    paper = setting._metrics(*ridge.order_parameters(_field_moments(setting), alphas, a))
+    exact = _softened_pole(setting, alphas, a, *after(stops), *neighbours)
+    return [exact, Prediction(paper, reference="finite temperature")]
+
+
+@overlay(Restricted)
+def _restricted(setting: Setting, alphas: Array) -> Findings:
+    if setting.output_noise:
+        return "with output noise, which examples are kept depends on the noise"
+    assert isinstance(setting.student, PiecewiseLinear)
+    labels, gain, n = setting._labels, setting.student.gain, setting.n
+    kept = restricted.Kept.of(labels, setting.trainer._threshold_in(setting))
+
+    def at(load: Array, size: float = np.inf) -> dict[str, Array]:
+        R, D = kept.order_parameters(load, size)
+        values = setting._metrics(R / gain, D / gain**2)
+        return values | {
+            "learning_error": kept.learning_error(load),
+            "effective_gain": np.sqrt(R**2 + D),
+        }
+
+    load = kept.share * alphas
+    # The number of kept examples is binomial; its spread biases a curved function.
+    spread = np.sqrt(load * (1 - kept.share) / n)
+    low, high = at(np.maximum(load - spread - 1 / n, 0), n), at(load + spread - 1 / n, n)
+    at_finite_n = {name: (low[name] + high[name]) / 2 for name in low}
+    valid = (np.abs(load - 1) >= _POLE_WIDTH / n + 3 * spread) & (load * n >= _POLE_WIDTH)
+    caveat = "runs keep too few examples, or some keep about N"
+    is_optimal = setting.trainer.threshold == "optimal"
+    facts = restricted.optimum(labels.teacher)._asdict() if is_optimal else {}
+    values = at(load) | {"effective_load": load}
+    return Prediction(values, None, [at_finite_n], valid, caveat, facts)
+
+
+@overlay(Gibbs)
+def _gibbs(setting: Setting, alphas: Array) -> Prediction:
+    assert isinstance(setting.student, Linear)
+    trainer, gain = setting.trainer, setting.student.gain
+    R, error, a = gibbs.solve(setting._labels.moments, alphas, trainer.beta, gain**2 * trainer.Q)
+    values = setting.metrics(trainer.Q, R / gain) | {"learning_error": error}
+    valid = ridge.distance_from_pole(alphas, a) * setting.n >= _POLE_WIDTH
+    return Prediction(values, valid=valid, caveat="a few soft modes hold the norm at this N")
+
+
+def _softened_pole(
+    setting: Setting,
+    alphas: Array,
+    a: Array,
+    values: dict[str, Array],
+    R: Array,
+    D: Array,
+    *nearby: dict[str, Array],
+) -> Prediction:
+    """A penalty widens the pole's distance |P − N| to N(1 − α/a²); a finite N takes 1 from it."""
+    distance = ridge.distance_from_pole(alphas, a) * setting.n * np.maximum(alphas, 1)
+    at_finite_n = setting._metrics(R, D * (1 + 1 / np.maximum(distance - 1, 1)))
+    return Prediction(values, None, [at_finite_n, *nearby], distance >= _POLE_WIDTH, _NEAR_POLE)
+
+
+def _target(setting: Setting) -> pseudoinverse.TargetField:
+    def target(x: Array, sign: int) -> Array:
+        return fields_for(setting.teacher, setting.student, torch.as_tensor(x), sign).numpy()
+
+    return target
+
+
+def _field_moments(setting: Setting) -> Moments:
+    """The moments of g⁻¹(y), which the student's fields are fitted to."""
+    if type(setting.student) is Linear:
+        return setting._labels.moments.scaled(1 / setting.student.gain)
+    inverse = Profile.of(setting.student.inverse)  # type: ignore[arg-type]
+    return pseudoinverse.inverted_moments(setting._labels, _target(setting), inverse)

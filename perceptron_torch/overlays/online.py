@@ -1,0 +1,109 @@
+"""The theory of each trainer of Kinouchi & Caticha."""
+
+import numpy as np
+import torch
+
+from .._inversion import fields_for
+from .._quadrature import Array, Profile
+from ..activations import Linear, Sign
+from ..examples import Ising
+from ..predictions import Findings, Prediction, overlay
+from ..rules import ExpectedStability, State
+from ..selection import Orthogonal, Random
+from ..setting import Setting
+from ..theory import online, optimal
+from ..theory.labels import Labels
+from ..trainers import Iterated, MessagePassing, Online
+
+# Each step errs by O(1/N²), so after αN steps a finite N has run ahead or behind by a share of α.
+_DRIFT = 1.0
+
+
+@overlay(Online)
+def _online(setting: Setting, alphas: Array) -> Findings:
+    trainer, n = setting.trainer, setting.n
+    labels = _labels_seen(setting)
+    if setting._has_sign_labels:
+        averages = online.sign_averages(setting.flip, trainer.selection._density)
+    elif type(trainer.selection) is not Random:
+        return "selection of examples is solved for labels ±1 only"
+    elif labels is None:
+        return "noisy labels that pass through a nonlinear inverse are not solved"
+    else:
+        averages = online.continuous_averages(labels)
+
+    loads = np.concatenate([alphas, alphas * (1 + _DRIFT / n)])
+    rule = _modulation(setting, loads.max())
+    try:
+        R, D = online.learning_curve(rule, averages, loads, trainer.rule.initial_norm)
+    except online.NotIntegrable as error:
+        return f"the rule's equations could not be integrated ({error})"
+    values, drifted = map(setting._metrics, np.split(R, 2), np.split(D, 2))
+    valid, caveat = np.ones(len(alphas), dtype=bool), "finite N ends the exponential decay"
+    if type(trainer.selection) is Orthogonal:
+        if isinstance(setting.inputs, Ising):
+            # A ±1 query keeps a field of about 130/N³, which must stay well below the angle.
+            valid &= np.pi * values["classification_error"] > 10 * 130 / n**3
+        if isinstance(trainer.rule, ExpectedStability) and not trainer.rule.needs_overlap:
+            # A run that falls behind the assumed overlap never catches up. The lag x obeys
+            # dx/dα ∝ x² + noise/√N, so it runs away at α ∝ N^⅓: at 20 for N = 149.
+            valid &= alphas <= 3.8 * n ** (1 / 3)
+    return Prediction(values, nearby=[drifted], valid=valid, caveat=caveat)
+
+
+@overlay(Iterated)
+def _iterated(setting: Setting, alphas: Array) -> Findings:
+    bound = [Prediction(_bayes(setting, alphas), "Bayes")] if setting.flip < 0.5 else []
+    return [*bound, "the iterated rule is not solved; the Bayes curve bounds it"]
+
+
+@overlay(MessagePassing)
+def _message_passing(setting: Setting, alphas: Array) -> Findings:
+    if setting.trainer.flip != setting.flip:
+        return "message passing follows the Bayes curve only if it assumes the teacher's flip"
+    return Prediction(_bayes(setting, alphas))
+
+
+def _bayes(setting: Setting, alphas: Array) -> dict[str, Array]:
+    """Bayes fixes the direction of the weights, and so only the metrics that ignore their norm."""
+    sine = optimal.bayes_sine(alphas, setting.flip)
+    mistakes = np.arcsin(sine) / np.pi
+    values = {"classification_error": mistakes, "overlap": np.sqrt(1 - sine**2)}
+    return values | (
+        {"generalization_error": 2 * mistakes} if type(setting.student) is Sign else {}
+    )
+
+
+def _labels_seen(setting: Setting) -> Labels | None:
+    """The labels as the rule gets them."""
+    teacher, student = setting.teacher, setting.student
+    if not setting.trainer.rule._needs_fields:
+        return setting._labels
+    fields = Profile.of(lambda x: fields_for(teacher, student, x, 1))
+    if type(student) is Linear:
+        return Labels(fields, setting.output_noise / student.gain, setting.flip)
+    x = torch.linspace(0.1, 3, 8, dtype=torch.float64)
+    is_odd = torch.allclose(
+        fields_for(teacher, student, x, -1), -fields_for(teacher, student, x, 1)
+    )
+    if setting.output_noise or (setting.flip and not is_odd):
+        return None
+    return Labels(fields, 0.0, setting.flip)
+
+
+def _modulation(setting: Setting, last_alpha: float) -> online.Modulation:
+    """The trainer's own rule, as a function on arrays."""
+    rule = setting.trainer.rule
+    if type(rule) is ExpectedStability and rule.flip == setting.flip:
+        # All sources of the overlap have this limit, and only this one does not amplify rounding.
+        rule = ExpectedStability("measured", rule.flip)
+    schedule = setting.trainer._schedule(last_alpha) if rule._needs_schedule else None
+
+    def modulation(field: Array, label: Array, at: online.Point) -> Array:
+        Q, R, sine = torch.tensor([at.Q, at.overlap * at.Q**0.5, at.sine], dtype=torch.float64)
+        state = State(Q, setting.student, at.alpha, R, sine)
+        if schedule is not None:
+            state._scheduled_sine = max(float(schedule(np.array(at.alpha))), 1e-15)
+        return rule(torch.tensor(field), torch.tensor(label), state).double().numpy()
+
+    return modulation

@@ -1,0 +1,204 @@
+"""The networks. All share one normalisation: the field is h = W·S/√N."""
+
+import math
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+
+from . import _checks
+from .activations import Activation, Linear, as_module
+
+MAX_SIZE = 10**7
+
+
+def field_of(weight: Tensor, inputs: Tensor) -> Tensor:
+    """h = W·S/√N: [N] maps [..., N] to [...], and [runs, N] maps [runs, P, N] to [runs, P]."""
+    scaled = weight / math.sqrt(weight.shape[-1])
+    if weight.ndim == 1:
+        return inputs @ scaled
+    return (scaled.unsqueeze(-2) @ inputs.mT).squeeze(-2)
+
+
+class Perceptron(nn.Module):
+    """What teachers and students share: y = g(W·S/√N), without a bias."""
+
+    weight: Tensor
+
+    def __init__(self, n: int, activation: Activation | None, runs: int | None) -> None:
+        super().__init__()
+        _checks.whole("n", n, 1, MAX_SIZE)
+        if runs is not None:
+            _checks.whole("runs", runs, 1, MAX_SIZE)
+        self.n, self.runs = n, runs
+        self.activation = Linear() if activation is None else as_module(activation)
+
+    @classmethod
+    def from_weight(cls, weight: Tensor, activation: Activation | None = None) -> Self:
+        """A perceptron holding a copy of `weight`, [N] or [runs, N]. Draws no global randomness."""
+        runs = len(weight) if weight.ndim > 1 else None
+        options = {"generator": torch.Generator(), "dtype": weight.dtype, "device": weight.device}
+        perceptron = cls(weight.shape[-1], activation, runs=runs, **options)
+        with torch.no_grad():
+            perceptron.weight.copy_(weight)
+        return perceptron
+
+    def field(self, inputs: Tensor) -> Tensor:
+        """h = W·S/√N. Inputs [..., N] give [...]; with `runs`, [runs, P, N] give [runs, P]."""
+        if self.runs is None:
+            fits, expected = inputs.shape[-1:] == (self.n,), f"[..., {self.n}]"
+        else:
+            fits = inputs.ndim == 3 and inputs.shape[::2] == (self.runs, self.n)
+            expected = f"[{self.runs}, P, {self.n}]"
+        if not fits:
+            raise _checks.SettingError(f"inputs have shape {list(inputs.shape)}: use {expected}")
+        return field_of(self.weight, inputs)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.activation(self.field(inputs))
+
+    def to_linear(self) -> nn.Linear:
+        """The `nn.Linear(N, 1)` that computes the field; `activation` gives the output from it."""
+        if self.runs is not None:
+            raise _checks.SettingError(
+                f"this perceptron holds {self.runs} runs: pick one with from_weight(weight[run])"
+            )
+        return _as_linear(self.weight.unsqueeze(0), None)
+
+    def extra_repr(self) -> str:
+        return f"n={self.n}" + ("" if self.runs is None else f", runs={self.runs}")
+
+    def _empty_weight(self, device: torch.device | str | None, dtype: torch.dtype | None) -> Tensor:
+        shape = (self.n,) if self.runs is None else (self.runs, self.n)
+        return torch.empty(shape, device=device, dtype=dtype)
+
+
+class Student(Perceptron):
+    """A trainable perceptron. Its weights start standard normal, so that Q ≈ 1."""
+
+    def __init__(
+        self,
+        n: int,
+        activation: Activation | None = None,
+        *,
+        runs: int | None = None,
+        generator: torch.Generator | None = None,
+        device: torch.device | str | None = None,
+        dtype: torch.dtype | None = None,
+    ) -> None:
+        super().__init__(n, activation, runs)
+        self.weight = nn.Parameter(self._empty_weight(device, dtype))
+        self.reset_parameters(generator)
+
+    @torch.no_grad()
+    def reset_parameters(self, generator: torch.Generator | None = None) -> None:
+        self.weight.copy_(normal_like(self.weight, generator))
+
+
+class Teacher(Perceptron):
+    """A frozen perceptron, uniform on the sphere |W*|² = N.
+
+    Each label is negated with probability `flip`, and then gets Gaussian noise of standard
+    deviation `output_noise`. The clean label is `teacher.activation(teacher.field(inputs))`.
+    """
+
+    def __init__(
+        self,
+        n: int,
+        activation: Activation | None = None,
+        *,
+        output_noise: float = 0.0,
+        flip: float = 0.0,
+        runs: int | None = None,
+        generator: torch.Generator | None = None,
+        device: torch.device | str | None = None,
+        dtype: torch.dtype | None = None,
+    ) -> None:
+        super().__init__(n, activation, runs)
+        check_noise(output_noise, flip)
+        self.output_noise, self.flip = output_noise, flip
+        self.register_buffer("weight", self._empty_weight(device, dtype))
+        self.reset_parameters(generator)
+
+    def reset_parameters(self, generator: torch.Generator | None = None) -> None:
+        self.weight.copy_(on_sphere(normal_like(self.weight, generator)))
+
+    def forward(self, inputs: Tensor, generator: torch.Generator | None = None) -> Tensor:
+        labels = super().forward(inputs)
+        if self.flip:
+            flipped = torch.special.ndtr(normal_like(labels, generator)) < self.flip
+            labels = torch.where(flipped, -labels, labels)
+        if self.output_noise:
+            labels = labels + self.output_noise * normal_like(labels, generator)
+        return labels
+
+
+class Readout(nn.Module):
+    """A head on `n` features: y = g(W·S/√N + b), with W of shape [outputs, N].
+
+    Maps [..., N] to [..., outputs], as `nn.Linear` does.
+    """
+
+    def __init__(
+        self,
+        n: int,
+        outputs: int = 1,
+        activation: Activation | None = None,
+        *,
+        bias: bool = False,
+        generator: torch.Generator | None = None,
+        device: torch.device | str | None = None,
+        dtype: torch.dtype | None = None,
+    ) -> None:
+        super().__init__()
+        _checks.whole("n", n, 1, MAX_SIZE)
+        _checks.whole("outputs", outputs, 1, MAX_SIZE)
+        self.n, self.outputs = n, outputs
+        self.activation = Linear() if activation is None else as_module(activation)
+        self.weight = nn.Parameter(torch.empty(outputs, n, device=device, dtype=dtype))
+        self.bias = nn.Parameter(self.weight.new_empty(outputs)) if bias else None
+        self.reset_parameters(generator)
+
+    @torch.no_grad()
+    def reset_parameters(self, generator: torch.Generator | None = None) -> None:
+        self.weight.copy_(normal_like(self.weight, generator))
+        if self.bias is not None:
+            self.bias.zero_()
+
+    def field(self, inputs: Tensor) -> Tensor:
+        return nn.functional.linear(inputs, self.weight / math.sqrt(self.n), self.bias)
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        return self.activation(self.field(inputs))
+
+    def to_linear(self) -> nn.Linear:
+        """The `nn.Linear` that computes the field; `activation` gives the output from it."""
+        return _as_linear(self.weight, self.bias)
+
+    def extra_repr(self) -> str:
+        return f"n={self.n}, outputs={self.outputs}, bias={self.bias is not None}"
+
+
+def check_noise(output_noise: float, flip: float) -> None:
+    _checks.between("output_noise", output_noise, 0, 1e6)
+    _checks.between("flip", flip, 0, 1)
+
+
+def on_sphere(weight: Tensor) -> Tensor:
+    """Rescale so that |W|² = N."""
+    return weight * weight.square().mean(-1, keepdim=True).rsqrt()
+
+
+def normal_like(like: Tensor, generator: torch.Generator | None) -> Tensor:
+    """Drawn where the generator lives, so that one generator serves every device."""
+    device = like.device if generator is None else generator.device
+    return torch.randn(like.shape, generator=generator, dtype=like.dtype, device=device).to(like)
+
+
+def _as_linear(weight: Tensor, bias: Tensor | None) -> nn.Linear:
+    outputs, n = weight.shape
+    linear = nn.Linear(n, outputs, bias=bias is not None, device="meta")
+    linear.weight = nn.Parameter(weight.detach() / math.sqrt(n))
+    if bias is not None:
+        linear.bias = nn.Parameter(bias.detach().clone())
+    return linear

@@ -1,0 +1,104 @@
+"""Which example to ask the teacher about (Kinouchi & Caticha, eqs. 17 to 19)."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.special
+import torch
+from torch import Tensor
+
+from . import _checks
+from ._quadrature import Array, ArrayFunction, normal_density
+
+__all__ = ["Orthogonal", "Pool", "Random"]
+
+
+class Selection:
+    _candidates: int = 1
+
+    def choose(self, weight: Tensor, candidates: Tensor) -> Tensor:
+        """The query [..., N] for weights [..., N], made from random `candidates` [..., K, N]."""
+        is_binary = bool((candidates.abs() == 1).all())
+        return self._choose(weight.detach(), candidates, is_binary)
+
+    def _choose(self, weight: Tensor, candidates: Tensor, is_binary: bool) -> Tensor:
+        return candidates[..., 0, :]
+
+    @property
+    def _density(self) -> ArrayFunction | None:
+        """Of the query's normalised field u = h/√Q; None where u = 0."""
+        return normal_density
+
+
+@dataclass
+class Random(Selection):
+    """Take the examples as they come."""
+
+
+@dataclass
+class Orthogonal(Selection):
+    """Ask on the student's decision boundary, h = 0.
+
+    A Gaussian input is projected onto it. A ±1 input stays ±1: some of its signs are flipped,
+    which leaves a field of about 130·√Q/N³.
+    """
+
+    def _choose(self, weight: Tensor, candidates: Tensor, is_binary: bool) -> Tensor:
+        inputs = candidates[..., 0, :]
+        if is_binary:
+            return _flip_pair(weight, _flip_prefix(weight, inputs))
+        power = weight.square().sum(-1, keepdim=True).clamp(min=torch.finfo(weight.dtype).tiny)
+        return inputs - weight * ((weight * inputs).sum(-1, keepdim=True) / power)
+
+    @property
+    def _density(self) -> None:
+        return None
+
+
+@dataclass
+class Pool(Selection):
+    """Ask about the input with the smallest |h| among `size` random ones. Only labels count in α."""
+
+    size: int = 10
+
+    def __post_init__(self) -> None:
+        _checks.whole("size", self.size, 1, 1000)
+        self._candidates = self.size
+
+    def _choose(self, weight: Tensor, candidates: Tensor, is_binary: bool) -> Tensor:
+        fields = weight.unsqueeze(-2) @ candidates.mT
+        best = fields.abs().argmin(-1, keepdim=True)
+        return torch.take_along_dim(candidates, best, dim=-2).squeeze(-2)
+
+    @property
+    def _density(self) -> ArrayFunction:
+        def density(u: Array) -> Array:
+            others_larger = scipy.special.erfc(np.abs(u) / math.sqrt(2)) ** (self.size - 1)
+            return self.size * normal_density(u) * others_larger
+
+        return density
+
+
+def _flip_prefix(weight: Tensor, inputs: Tensor) -> Tensor:
+    """Negate the first k signs. As k runs from 0 to N the field runs from h to −h, past 0."""
+    sums = torch.nn.functional.pad((weight * inputs).cumsum(-1), (1, 0))
+    k = (sums[..., -1:] - 2 * sums).abs()[..., :-1].argmin(-1, keepdim=True)
+    return torch.where(torch.arange(inputs.shape[-1], device=k.device) < k, -inputs, inputs)
+
+
+def _flip_pair(weight: Tensor, inputs: Tensor) -> Tensor:
+    """Negate the two signs whose terms add up closest to half the field, if that shrinks it."""
+    terms = weight * inputs
+    half = terms.sum(-1, keepdim=True) / 2
+    terms, order = terms.sort(dim=-1, stable=True)
+    position = torch.arange(terms.shape[-1], device=terms.device)
+    above = torch.searchsorted(terms, half - terms)
+    partner = torch.cat([above, above - 1], dim=-1).clamp_(0, len(position) - 1)
+    first = position.repeat(2)
+    miss = (half - terms[..., first] - terms.gather(-1, partner)).abs()
+    # Each pair counts once, so that rounding cannot decide between its two appearances.
+    miss, best = miss.masked_fill_(partner <= first, math.inf).min(-1, keepdim=True)
+    pair = order.gather(-1, torch.cat([best % len(position), partner.gather(-1, best)], dim=-1))
+    flipped = inputs.scatter(-1, pair, -inputs.gather(-1, pair))
+    return torch.where(miss < half.abs(), flipped, inputs)

@@ -1,0 +1,142 @@
+"""Everything that defines a learning curve, apart from its loads and its number of runs."""
+
+import math
+import re
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import nn
+
+from . import _checks, _inversion
+from ._quadrature import Array, Profile
+from .activations import Linear, Sign, frozen_copy, probe_fields
+from .examples import Gaussian, Ising
+from .metrics import Geometry
+from .perceptron import MAX_SIZE, check_noise
+from .theory.generalization import generalization_error, linear_student_error
+from .theory.labels import Labels
+
+DTYPES = {"float32": torch.float32, "float64": torch.float64}
+_INPUTS: dict[str, Ising | Gaussian] = {"ising": Ising(), "gaussian": Gaussian()}
+
+
+@dataclass
+class Setting:
+    """What an overlay is given. `teacher` and `student` are the activations, in float64."""
+
+    teacher: nn.Module
+    student: nn.Module
+    trainer: Any
+    n: int = 100
+    inputs: Ising | Gaussian = field(default_factory=Ising)
+    output_noise: float = 0.0
+    flip: float = 0.0
+    seed: int = 0
+    test_examples: int = 0
+    save_weights: bool = False
+    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+    dtype: torch.dtype = torch.float64
+
+    def __post_init__(self) -> None:
+        _checks.whole("n", self.n, 1, MAX_SIZE)
+        _checks.whole("seed", self.seed, 0, 2**63 - 1)
+        _checks.whole("test_examples", self.test_examples, 0, 10**8)
+        check_noise(self.output_noise, self.flip)
+        self.teacher = _activation("teacher", self.teacher)
+        self.student = _activation("student", self.student)
+        if not isinstance(self.inputs, Ising | Gaussian):
+            _checks.one_of("inputs", self.inputs, *_INPUTS)
+            self.inputs = _INPUTS[self.inputs]
+        if self.dtype not in DTYPES.values():
+            _checks.one_of("dtype", self.dtype, *DTYPES)
+            self.dtype = DTYPES[str(self.dtype)]
+        self.device = _device(self.device)
+
+    def metrics(self, Q: ArrayLike, R: ArrayLike) -> dict[str, Array]:
+        """Every metric that follows from the order parameters Q and R."""
+        Q, R = np.broadcast_arrays(np.asarray(Q, dtype=float), np.asarray(R, dtype=float))
+        return self._metrics(R, np.maximum(Q - R**2, 0))
+
+    def _metrics(self, R: Array, D: Array) -> dict[str, Array]:
+        geometry = Geometry(torch.tensor(R), torch.tensor(D))
+        mistakes = geometry.angle.numpy() / math.pi
+        teacher, student = self._profiles
+        if type(self.student) is Linear:
+            error = linear_student_error(teacher, self.student.gain, R, D)
+        elif type(self.student) is Sign and type(self.teacher) is Sign:
+            error = 2 * mistakes
+        else:
+            error = generalization_error(teacher, student, R, D)
+        return {
+            "generalization_error": error,
+            "classification_error": mistakes,
+            "overlap": geometry.overlap.numpy(),
+            "R": np.array(R),
+            "Q": geometry.Q.numpy(),
+        }
+
+    @cached_property
+    def _profiles(self) -> tuple[Profile, Profile]:
+        return Profile.of(self.teacher), Profile.of(self.student)
+
+    @property
+    def _labels(self) -> Labels:
+        return Labels(self._profiles[0], self.output_noise, self.flip)
+
+    @property
+    def _has_sign_labels(self) -> bool:
+        return type(self.teacher) is Sign and not self.output_noise
+
+    @property
+    def _is_realizable(self) -> bool:
+        """Whether some student gives every label."""
+        teacher, student = self.teacher, self.student
+        alike = type(teacher) is type(student) and hasattr(teacher, "gain")
+        alike = alike or torch.equal(teacher(probe_fields()), student(probe_fields()))
+        return alike and not self.output_noise and not self.flip
+
+    def _require_sign_labels(self, who: str) -> None:
+        if not self._has_sign_labels:
+            noisy = " with output noise" if self.output_noise else ""
+            raise _checks.SettingError(
+                f"{who} needs labels ±1, which teacher={self.teacher}{noisy} does not give: "
+                "use the sign teacher, with flip as its only noise"
+            )
+
+    def _require_inverse(self) -> None:
+        _inversion.check_pair(self.teacher, self.student, self.output_noise, self.flip)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {key: value for key, value in vars(self).items() if key != "_profiles"}
+
+
+def _activation(role: str, activation: nn.Module) -> nn.Module:
+    if hasattr(activation, "field"):
+        _checks.refuse(role, type(activation).__name__, "its activation, such as Tanh()")
+    module, fields = frozen_copy(activation), probe_fields()
+    outputs = module(fields)
+    is_elementwise = (
+        isinstance(outputs, torch.Tensor)
+        and outputs.shape == fields.shape
+        and torch.allclose(module(fields[::3]), outputs[::3])
+    )
+    if not (is_elementwise and outputs.isfinite().all() and outputs.dtype == fields.dtype):
+        _checks.refuse(role, module, "an elementwise function that is finite and keeps the dtype")
+    return module
+
+
+def _device(name: torch.device | str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if not re.fullmatch(r"cpu|cuda(:(0|[1-9]\d?))?", str(name)):
+        _checks.refuse("device", str(name), "auto, cpu, cuda or cuda:K")
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= (count := torch.cuda.device_count()):
+        raise _checks.SettingError(
+            f"device={name} is not available, as PyTorch sees {count} CUDA devices: use device=cpu"
+        )
+    return device

@@ -1,0 +1,65 @@
+"""Gradient descent from zero for a linear student of gain 1, from the Marchenko-Pastur law.
+
+After k steps of W ← W + ηXᵀ(y − XW), a mode of XᵀX with eigenvalue s lacks the share
+f = (1 − ηs)ᵏ of its final weight. With η = step_size/(1 + √α)² and the law's measure dμ(s):
+
+    R = c∫(1 − f)dμ,   Q = ∫(c² + σ²/s)(1 − f)²dμ,   E_L − E_min = ∫(c²s + σ²)f²dμ/2α
+"""
+
+import math
+
+import numpy as np
+
+from .._quadrature import Array, legendre_rule
+from .labels import Labels, Moments
+from .ridge import least_error
+
+# Panels shrink towards the spectrum's lower edge, where slow modes pile up near α = 1.
+_ANGLES, _WEIGHTS = legendre_rule(
+    np.concatenate([[0], np.geomspace(1e-8, 1, 28), np.linspace(1, math.pi, 7)[1:]])
+)
+MAX_STEPS = 2**40
+
+
+class Descent:
+    """The trajectory at one load."""
+
+    def __init__(self, moments: Moments, alpha: float, step_size: float) -> None:
+        self.moments, self.alpha = moments, alpha
+        root = math.sqrt(alpha)
+        self.s = (1 - root) ** 2 + 4 * root * np.sin(_ANGLES / 2) ** 2
+        self.measure = _WEIGHTS * 2 * alpha * np.sin(_ANGLES) ** 2 / (math.pi * self.s)
+        self.decay = 1 - step_size * self.s / (1 + root) ** 2
+
+    def lacking(self, steps: float) -> Array:
+        """f. Between whole steps, which only a search asks for, a negative factor turns smoothly."""
+        turn = np.where(self.decay < 0, math.cos(math.pi * (steps % 2)), 1)
+        return turn * np.abs(self.decay) ** steps
+
+    def order_parameters(self, steps: float) -> tuple[Array, Array]:
+        """R and D = Q − R²."""
+        slope, learnt = self.moments.slope, 1 - self.lacking(steps)
+        R = slope * (learnt @ self.measure)
+        Q = ((slope**2 + self.moments.residual / self.s) * learnt**2) @ self.measure
+        return R, np.maximum(Q - R**2, 0)
+
+    def excess(self, steps: float) -> float:
+        """E_L − E_min."""
+        power = self.moments.slope**2 * self.s + self.moments.residual
+        return (power * self.lacking(steps) ** 2) @ self.measure / (2 * self.alpha)
+
+    def stopping_step(self, epsilon: float) -> int:
+        """The first step with E_L ≤ E_min + ε (Bös, Kinzel & Opper, eq. 56)."""
+        low, high = -1, MAX_STEPS
+        while high - low > 1:
+            middle = (low + high) // 2
+            low, high = (low, middle) if self.excess(middle) <= epsilon else (middle, high)
+        return high
+
+
+def optimal_epsilon(labels: Labels, alpha: float, step_size: float) -> float:
+    """The ε whose stop gives the least E_G against the clean teacher."""
+    descent = Descent(labels.moments, alpha, step_size)
+    best = least_error(labels.teacher, lambda log: descent.order_parameters(math.exp(log)), -3, 27)
+    # Half a step early, so that the first whole step past the goal is the one nearest the best.
+    return descent.excess(max(math.exp(best) - 0.5, 0))

@@ -1,0 +1,71 @@
+"""The generalization error as a Gaussian integral (Bös, Kinzel & Opper, eqs. 9 and 29).
+
+The student's weights are split into R along the teacher and a rest of squared length
+D = Q − R². Carrying D, and not Q, keeps small angles exact.
+"""
+
+import numpy as np
+
+from .._quadrature import Array, Profile, gaussian_edges, integrate, normal_density
+
+_POINTS_AT_ONCE = 2  # keeps the nodes of the double integral within the CPU's cache
+
+
+def generalization_error(
+    teacher: Profile, student: Profile, R: Array, D: Array, teacher_norm: Array | float = 1.0
+) -> Array:
+    """E_G = ½⟨(g*(x) − g(Rx + √D z))²⟩ over independent standard normals x and z (eq. 9).
+
+    The arguments broadcast. An infinite D is taken as the limit of a very large one.
+    """
+    shape = np.broadcast_shapes(np.shape(R), np.shape(D), np.shape(teacher_norm))
+    R, D, norm = (np.broadcast_to(a, shape).ravel() for a in (R, D, teacher_norm))
+    spread = np.sqrt(np.where(np.isinf(D), 1e24, D))
+    student_range = _round_up(np.hypot(R, spread))
+    teacher_range = _round_up(norm)
+    errors = np.full(len(R), np.nan)
+    for ranges in set(zip(teacher_range, student_range, strict=True)):
+        if not np.isfinite(ranges).all():
+            continue
+        bends = teacher.bends(ranges[0]), student.bends(ranges[1])
+        (group,) = np.nonzero((teacher_range == ranges[0]) & (student_range == ranges[1]))
+        for start in range(0, len(group), _POINTS_AT_ONCE):
+            i = group[start : start + _POINTS_AT_ONCE]
+            errors[i] = _double_integral(teacher, student, bends, R[i], spread[i], norm[i])
+    return errors.reshape(shape)
+
+
+def linear_student_error(teacher: Profile, gain: float, R: Array, D: Array) -> Array:
+    """Eq. 29, as a sum of squares: E_G = ½[σ² + (c − γR)² + γ²D]."""
+    return (teacher.residual + (teacher.slope - gain * R) ** 2 + gain**2 * D) / 2
+
+
+def _round_up(spread: Array) -> Array:
+    """To a power of 16, so that few searches for bends serve all points."""
+    return 16.0 ** np.ceil(np.log2(np.maximum(spread / 1.01, 1)) / 4)
+
+
+def _double_integral(
+    teacher: Profile,
+    student: Profile,
+    bends: tuple[Array, Array],
+    R: Array,
+    spread: Array,
+    norm: Array,
+) -> Array:
+    def integrand(which: Array, x: Array) -> Array:
+        label, centre = teacher(norm[which, None] * x), R[which, None] * x
+        if spread.max() < 1e-12 * np.abs(R).min():
+            squares = (label - student(centre)) ** 2
+        else:
+            squares = student.smoothed(
+                lambda output: (label[..., None] - output) ** 2,
+                centre,
+                spread[which, None],
+                bends[1],
+            )
+        return (squares * normal_density(x) / 2)[None]
+
+    splits = bends[0] / np.maximum(norm, 1e-150)[:, None]
+    edges = gaussian_edges(splits)
+    return integrate(integrand, edges, tolerance=1e-8, floor=1e-15 * teacher.power)[0]

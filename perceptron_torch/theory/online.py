@@ -1,0 +1,153 @@
+"""Learning curves of any online rule W += F·S/√N (Kinouchi & Caticha, eqs. 4, 5 and 8).
+
+Write the student's field as h = √Q·u and the teacher's as x = ρu + s·z, with s = √(1 − ρ²). Then
+
+    dρ/dα = s⟨Fz⟩/√Q − ρ⟨F²⟩/2Q,      dQ/dα = 2√Q⟨Fu⟩ + ⟨F²⟩.
+
+These are integrated for atanh ρ and ln Q against ln α, which is exact at small angles and regular
+at the start from W = 0.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.integrate
+import scipy.special
+from numpy.polynomial.hermite_e import hermegauss
+
+from .._quadrature import (
+    GAUSSIAN_EDGES,
+    Array,
+    ArrayFunction,
+    gaussian_edges,
+    gaussian_rule,
+    integrate,
+    normal_density,
+)
+from .labels import Labels
+
+_START = 1e-9
+_SMALLEST_SINE = 1e-7  # below it, rounding in F drowns the averages
+_LARGEST_LOG_Q = 300.0
+_MAX_EVALUATIONS = 20_000
+_TOLERANCE = 1e-8
+
+
+class NotIntegrable(ArithmeticError):
+    """The rule's averages are not finite, or too rough to follow."""
+
+
+@dataclass(frozen=True)
+class Point:
+    """Where the student is."""
+
+    alpha: float
+    Q: float
+    overlap: float
+    sine: float
+
+
+# (fields, labels, point) → F
+Modulation = Callable[[Array, Array, Point], Array]
+# (rule, point) → ⟨Fz⟩, ⟨Fu⟩, ⟨F²⟩
+Averages = Callable[[Modulation, Point], Array]
+
+
+def sign_averages(flip: float, density: ArrayFunction | None) -> Averages:
+    """For labels ±1, where z integrates out. `density` is that of u; None means u = 0."""
+    labels = np.array([1.0, -1.0])
+
+    def averages(rule: Modulation, at: Point) -> Array:
+        def given_field(which: Array, u: Array) -> Array:
+            label = np.broadcast_to(labels[which, None], u.shape)
+            F = rule(math.sqrt(at.Q) * u, label, at)
+            margin = label * u * at.overlap / at.sine
+            chance = flip + (1 - 2 * flip) * scipy.special.ndtr(margin)
+            mean_z = (1 - 2 * flip) * label * normal_density(margin)
+            return np.stack([F * mean_z, F * u * chance, F * F * chance])
+
+        if density is None:
+            return given_field(np.arange(2), np.zeros((2, 1))).sum(axis=(1, 2))
+        edges = np.tile(gaussian_edges(at.sine * GAUSSIAN_EDGES), (2, 1))
+        parts = integrate(lambda i, u: given_field(i, u) * density(u), edges, _TOLERANCE)
+        return parts.sum(axis=1)
+
+    return averages
+
+
+def continuous_averages(labels: Labels) -> Averages:
+    """For any teacher and random examples: a fixed rule over the labels, an adaptive one over h."""
+    x, weights = gaussian_rule(labels.teacher.bends())
+    noise, noise_weights = hermegauss(12 if labels.output_noise else 1)
+    signs, chances = np.transpose(labels.signs)
+    label = np.add.outer(np.outer(labels.teacher(x), signs), labels.output_noise * noise).ravel()
+    weights = np.outer(np.outer(weights, chances), noise_weights / noise_weights.sum()).ravel()
+    x = np.repeat(x, len(signs) * len(noise))
+    matters = weights > 1e-14
+    x, label, weights = x[matters], label[matters], weights[matters]
+
+    def averages(rule: Modulation, at: Point) -> Array:
+        def integrand(which: Array, w: Array) -> Array:
+            u = at.overlap * x[which, None] + at.sine * w
+            z = at.sine * x[which, None] - at.overlap * w
+            F = rule(math.sqrt(at.Q) * u, np.broadcast_to(label[which, None], u.shape), at)
+            return np.stack([z, u, F]) * (F * normal_density(w))
+
+        zero_field = -at.overlap * x[:, None] / at.sine
+        return integrate(integrand, gaussian_edges(zero_field), 10 * _TOLERANCE) @ weights
+
+    return averages
+
+
+def learning_curve(
+    rule: Modulation, averages: Averages, alpha: Array, initial_norm: float = 0.0
+) -> tuple[Array, Array]:
+    """R and D = Q − R² at each load, from a start orthogonal to the teacher. NaN once Q diverges."""
+    evaluations = 0
+
+    def velocity(log_alpha: float, state: Array) -> Array:
+        nonlocal evaluations
+        evaluations += 1
+        rapidity, log_Q = np.clip(state, [-30, -2 * _LARGEST_LOG_Q], [30, 2 * _LARGEST_LOG_Q])
+        at = Point(
+            math.exp(log_alpha), math.exp(log_Q), math.tanh(rapidity), 1 / math.cosh(rapidity)
+        )
+        Fz, Fu, FF = averages(rule, at) / [at.Q**0.5, at.Q**0.5, at.Q]
+        if not math.isfinite(Fz + Fu + FF) or evaluations > _MAX_EVALUATIONS:
+            raise NotIntegrable(f"its averages are not finite or too rough at α = {at.alpha:.3g}")
+        turn = Fz / at.sine - at.overlap * FF / (2 * at.sine**2)
+        return at.alpha * np.array([turn, 2 * Fu + FF])
+
+    def leaves_range(_: float, state: Array) -> float:
+        return min(math.acosh(1 / _SMALLEST_SINE) - abs(state[0]), _LARGEST_LOG_Q - abs(state[1]))
+
+    leaves_range.terminal = True  # type: ignore[attr-defined]
+
+    start = [0.0, 2 * math.log(initial_norm)] if initial_norm else _first_step(rule, averages)
+    if start is None:
+        return np.zeros_like(alpha), np.zeros_like(alpha)
+    span = math.log(_START), math.log(alpha.max())
+    solution = scipy.integrate.solve_ivp(
+        velocity, span, start, "LSODA", dense_output=True, events=leaves_range, rtol=1e-8, atol=1e-8
+    )
+    if not solution.success:
+        raise NotIntegrable(solution.message)
+    last_log_alpha, last = solution.t[-1], solution.y[:, -1]
+    rapidity, log_Q = solution.sol(np.clip(np.log(alpha), span[0], last_log_alpha))
+    beyond = np.maximum(alpha / math.exp(last_log_alpha) - 1, 0) * (solution.status == 1)
+    if abs(last[1]) > 0.99 * _LARGEST_LOG_Q:
+        log_Q[beyond > 0] = np.nan
+    else:  # so small an angle is only reached by exponential decay, which goes on
+        rapidity = rapidity + beyond * velocity(last_log_alpha, last)[0]
+    norm = np.exp(log_Q / 2)
+    return norm * np.tanh(rapidity), (norm / np.cosh(np.clip(rapidity, -300, 300))) ** 2
+
+
+def _first_step(rule: Modulation, averages: Averages) -> list[float] | None:
+    """One Euler step away from W = 0, or None if the rule never leaves it."""
+    Fz, _, FF = averages(rule, Point(0.0, 1e-100, 0.0, 1.0))
+    if FF < 1e-50:
+        return None
+    return [Fz * math.sqrt(_START / FF), math.log(FF * _START)]

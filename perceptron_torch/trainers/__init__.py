@@ -1,0 +1,26 @@
+"""Ways to learn. A trainer holds settings only; `fit` trains a student on anybody's tensors."""
+
+from .adaline import Adaline
+from .base import Fit, Trainer
+from .early_stopping import EarlyStopping
+from .gibbs import Gibbs
+from .iterated import Iterated
+from .message_passing import MessagePassing
+from .online import Online
+from .pseudoinverse import Pseudoinverse
+from .restricted import Restricted
+from .ridge import Ridge
+
+__all__ = [
+    "Adaline",
+    "EarlyStopping",
+    "Fit",
+    "Gibbs",
+    "Iterated",
+    "MessagePassing",
+    "Online",
+    "Pseudoinverse",
+    "Restricted",
+    "Ridge",
+    "Trainer",
+]

@@ -1,0 +1,156 @@
+"""The minimum-norm minimiser of |t − XW|² + λ|W|²: the textbook way, and for whole curves."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._inversion import invert
+from ..activations import frozen_copy
+from ..perceptron import Readout, Student
+from .data import Data, set_weight
+
+# Singular values below so many epsilons of the largest are rounding. The usual factor max(P, N)
+# would also drop a real feature that is merely in small units.
+_CUTOFF = 8
+# Cholesky can succeed on a singular Gram matrix; the size of its pivots tells.
+_SMALLEST_PIVOT = 1e-5
+
+
+def solve(
+    X: Tensor, t: Tensor, precision: torch.dtype, penalty: float = 0.0, scale: Tensor | None = None
+) -> Tensor:
+    """W [..., N, K] for X [..., P, N] and t [..., P, K], by singular value decomposition.
+
+    `precision` is the dtype that X was rounded to, and `scale` its norm then, if since centred.
+    """
+    cutoff = _CUTOFF * torch.finfo(precision).eps
+    if penalty == 0:
+        floor = X.new_zeros(()) if scale is None else cutoff * scale
+        return torch.linalg.pinv(X, atol=floor, rtol=X.new_tensor(cutoff)) @ t
+    U, s, Vh = torch.linalg.svd(X, full_matrices=False)
+    shrink = s / (s**2 + penalty) * (s > _CUTOFF * torch.finfo(s.dtype).eps * s[..., :1])
+    return Vh.mT @ (shrink.unsqueeze(-1) * (U.mT @ t))
+
+
+def fit(student: Student | Readout, inputs: Any, targets: Any, penalty: float = 0.0) -> None:
+    """Fit the student's fields to g⁻¹(targets). A readout's bias is not penalised."""
+    if isinstance(student, Readout):
+        data = Data.of_readout(student, inputs, targets)
+    else:
+        data = Data.of(student, inputs, targets)
+    X = data.X
+    t = invert(frozen_copy(student.activation, X.device), data.targets)
+    if not isinstance(student, Readout):
+        set_weight(student, solve(X, t.unsqueeze(-1), data.precision, penalty))
+    elif student.bias is None:
+        set_weight(student, solve(X, t, data.precision, penalty).T)
+    else:
+        X_mean, t_mean = X.mean(0), t.mean(0)
+        scale = X_mean.norm() * math.sqrt(len(X))
+        weight = solve(X - X_mean, t - t_mean, data.precision, penalty, scale)
+        set_weight(student, weight.T)
+        with torch.no_grad():
+            student.bias.copy_(t_mean - X_mean @ weight)
+
+
+def solve_each(
+    X: Tensor,
+    t: Tensor,
+    counts: list[int],
+    precision: torch.dtype,
+    penalty: float = 0.0,
+    kept: Tensor | None = None,
+) -> Tensor:
+    """W [runs, loads, N] from the first `counts` rows of X [runs, P, N], one SVD per load.
+
+    Rows that are not `kept` [runs, P] do not count.
+    """
+    if kept is not None:
+        X = X * kept.unsqueeze(-1)
+    fits = [solve(X[:, :count], t[:, :count, None], precision, penalty) for count in counts]
+    return torch.cat(fits, dim=-1).mT
+
+
+def solve_nested(
+    X: Tensor,
+    t: Tensor,
+    counts: list[int],
+    precision: torch.dtype,
+    penalty: float = 0.0,
+    kept: Tensor | None = None,
+) -> Tensor:
+    """As `solve_each`, by Cholesky factors that nested loads share. Unsound fits fall to `solve`."""
+    runs, _, n = X.shape
+    if kept is None:
+        rows = torch.tensor(counts, device=X.device).expand(runs, -1)
+        first = slice(None), slice(min(counts[-1], n - 1))
+        X_first, t_first = X[first], t[first]
+    else:
+        X = X * kept.unsqueeze(-1)
+        rows = kept.cumsum(1)[:, [count - 1 for count in counts]]
+        order = torch.argsort(~kept, dim=1, stable=True)[:, : n - 1]
+        X_first, t_first = X.take_along_dim(order.unsqueeze(-1), 1), t.take_along_dim(order, 1)
+
+    few = rows < n
+    weights, sound = _fewer_rows_than_columns(X_first, t_first, rows * few, penalty)
+    sound = sound.unsqueeze(1).repeat(1, len(counts))
+
+    gram = torch.diag_embed(X.new_full((runs, n), penalty)) if not few.all() else None
+    pull, done = X.new_zeros(runs, n, 1), 0
+    for load in (~few).any(0).nonzero().flatten().tolist():
+        assert gram is not None
+        new = X[:, done : counts[load]]
+        gram.baddbmm_(new.mT, new)
+        pull.baddbmm_(new.mT, t[:, done : counts[load], None])
+        done = counts[load]
+        factor, is_sound = _cholesky(gram)
+        weight = _backward(factor, _forward(factor, pull)).squeeze(-1)
+        weights[:, load] = torch.where(few[:, load, None], weights[:, load], weight)
+        sound[:, load] = torch.where(few[:, load], sound[:, load], is_sound)
+
+    for load in (~sound).any(0).nonzero().flatten().tolist():
+        redo, count = ~sound[:, load], counts[load]
+        weight = solve(X[redo, :count], t[redo, :count, None], precision, penalty)
+        weights[redo, load] = weight.squeeze(-1)
+    return weights
+
+
+def _fewer_rows_than_columns(
+    X: Tensor, t: Tensor, rows: Tensor, penalty: float
+) -> tuple[Tensor, Tensor]:
+    """W = Xᵀ(XXᵀ + λ)⁻¹t on the first `rows` [runs, loads] rows, and which runs are sound.
+
+    The leading blocks of a Cholesky factor are the factors of all smaller loads. So one forward
+    solve serves every load, and one backward solve too, once each load's tail is zeroed.
+    """
+    most = rows.amax(1, keepdim=True)
+    size = max(int(most.max()), min(X.shape[1], 1))
+    position = torch.arange(size, device=X.device)
+    is_used = position < most
+    X, t = X[:, :size] * is_used.unsqueeze(-1), t[:, :size, None]
+    gram = X @ X.mT
+    gram.diagonal(dim1=1, dim2=2).add_(~is_used).add_(penalty)
+    factor, sound = _cholesky(gram)
+    halfway = _forward(factor, t) * (position[:, None] < rows.unsqueeze(1))
+    return _backward(factor, halfway).mT @ X, sound
+
+
+def _cholesky(gram: Tensor) -> tuple[Tensor, Tensor]:
+    # The transpose is the same matrix, already in the column order that LAPACK wants.
+    factor, info = torch.linalg.cholesky_ex(gram.mT)
+    pivots = factor.diagonal(dim1=1, dim2=2).square()
+    large = pivots > _SMALLEST_PIVOT * gram.diagonal(dim1=1, dim2=2)
+    return factor, (info == 0) & large.all(-1)
+
+
+def _forward(factor: Tensor, right: Tensor) -> Tensor:
+    return torch.linalg.solve_triangular(factor, right, upper=False)
+
+
+def _backward(factor: Tensor, right: Tensor) -> Tensor:
+    return torch.linalg.solve_triangular(factor.mT, right, upper=True)
+
+
+SOLVERS = {"auto": solve_nested, "pinv": solve_each}

@@ -1,0 +1,97 @@
+"""Two ideas of the papers, in the form that an ordinary PyTorch training loop takes."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import torch
+from torch import Tensor, nn
+
+from . import _checks
+from .metrics import learning_error
+from .perceptron import Readout, Student
+from .rules import hazard, width_from_norm
+from .trainers import Pseudoinverse
+from .trainers.data import as_tensor, check_sign_labels
+
+__all__ = ["ExpectedStabilityLoss", "StoppingCriterion"]
+
+
+@dataclass(frozen=True)
+class StoppingCriterion:
+    """Says stop once E_L ≤ minimum + ε (Bös, Kinzel & Opper, eq. 56): `if stop(loss): break`.
+
+    `metrics.learning_error` is the E_L meant here: half of `nn.MSELoss`.
+    """
+
+    epsilon: float
+    minimum: float = 0.0
+
+    def __post_init__(self) -> None:
+        _checks.non_negative("epsilon", self.epsilon)
+        _checks.non_negative("minimum", self.minimum)
+
+    @classmethod
+    def for_linear(
+        cls, epsilon: float, inputs: Any, targets: Any, *, bias: bool = False
+    ) -> "StoppingCriterion":
+        """With the least E_L of a linear model on `inputs` [P, N] and `targets` [P] or [P, K]."""
+        inputs, targets = as_tensor("inputs", inputs), as_tensor("targets", targets)
+        targets = targets.unsqueeze(-1) if targets.ndim == 1 else targets
+        readout = Readout(
+            inputs.shape[-1], targets.shape[-1], bias=bias, generator=torch.Generator()
+        )
+        Pseudoinverse().fit(readout.to(inputs.device, torch.float64), inputs, targets)
+        least = learning_error(readout, inputs.double(), targets.to(readout.weight))
+        return cls(epsilon, least.item())
+
+    def __call__(self, error: Tensor | float) -> bool:
+        value = float(error.detach() if isinstance(error, Tensor) else error)
+        if not math.isfinite(value):
+            raise _checks.SettingError(f"the learning error is {value}: lower the learning rate")
+        return value <= self.minimum + self.epsilon
+
+
+class ExpectedStabilityLoss(nn.Module):
+    """−s²·ln(p + (1 − 2p)Φ(σh/s)) on fields h and labels σ = ±1 of the same shape.
+
+    Its gradient in h is −F of Kinouchi & Caticha, eq. 12. `width` is s: a number, or a `Student`
+    that starts at W = 0, whose own norm gives s = √(1 − Q). With the student, one example a step
+    and `SGD(lr=1)`, training is the expected-stability rule itself.
+    """
+
+    def __init__(
+        self,
+        width: float | Student = 1.0,
+        flip: float = 0.0,
+        reduction: Literal["mean", "sum", "none"] = "mean",
+    ) -> None:
+        super().__init__()
+        if not isinstance(width, Student) or width.runs is not None:
+            _checks.positive("width", width)
+        _checks.assumed_flip(flip)
+        _checks.one_of("reduction", reduction, "mean", "sum", "none")
+        self.width, self.flip, self.reduction = width, flip, reduction
+
+    def forward(self, field: Tensor, label: Tensor) -> Tensor:
+        if field.shape != label.shape:
+            raise _checks.SettingError(
+                f"labels have shape {list(label.shape)}: use the fields' {list(field.shape)}"
+            )
+        check_sign_labels(label)
+        width = self._width()
+        stability = (label * field).double()
+        z = stability.detach() / width
+        if self.flip:
+            log_chance = torch.log(self.flip + (1 - 2 * self.flip) * torch.special.ndtr(z))
+        else:
+            log_chance = torch.special.log_ndtr(z)
+        # Autograd through ln Φ loses its digits on gross mistakes, so the slope is attached as is.
+        slope = -width * hazard(z, self.flip)
+        loss = (slope * (stability - stability.detach()) - width**2 * log_chance).to(field.dtype)
+        return {"mean": loss.mean, "sum": loss.sum, "none": loss.clone}[self.reduction]()
+
+    def _width(self) -> Tensor | float:
+        if isinstance(self.width, Student):
+            return width_from_norm(self.width.weight.detach().double().square().mean())
+        return self.width
