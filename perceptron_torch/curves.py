@@ -38,7 +38,7 @@ class Curve:
 
     _outline: Outline
     _arrays: dict[str, Array] = field(repr=False)
-    _predict: Callable[[], Theory] = field(repr=False)
+    _prediction: Theory | Callable[[], Theory] = field(repr=False)
     _activations: tuple[Activation | None, Activation | None] = field(repr=False)
 
     @property
@@ -123,7 +123,7 @@ class Curve:
 
     @cached_property
     def _theory(self) -> Theory:
-        return self._predict()
+        return self._prediction() if callable(self._prediction) else self._prediction
 
     def _weight(self, role: str, run: int) -> torch.Tensor:
         if f"weight/{role}" not in self._arrays:

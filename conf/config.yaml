@@ -1,0 +1,56 @@
+defaults:
+  - schema
+  - _self_
+  - teacher: tanh
+  - student: linear
+  - trainer: pseudoinverse
+  - rule: expected_stability
+  - selection: random
+  - inputs: ising
+  - experiment: null
+  - cluster: null
+  - override hydra/job_logging: none
+  - override hydra/hydra_logging: none
+
+teacher:
+  output_noise: 0.0 # standard deviation
+  flip: 0.0 # probability
+n: 100
+runs: 200
+alphas: 0.1..3/30
+seed: 0
+device: auto
+dtype: float64
+test_examples: 0
+memory_gb: 2.0
+save_weights: false
+out: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}
+overwrite: false
+
+hydra:
+  # Hydra writes nothing for a single run, so a refused one leaves nothing behind.
+  run:
+    dir: .
+  output_subdir: null
+  sweep:
+    dir: ${out}
+    subdir: .
+  job:
+    chdir: false
+  callbacks:
+    sweep:
+      _target_: experiments.sweep.SweepCallback
+  help:
+    app_name: perceptron-torch
+    template: |
+      Simulate a learning curve and compare it with its theory.
+
+      usage: perceptron-torch run|theory [-m] [GROUP=OPTION]... [KEY=VALUE]...
+      for example: perceptron-torch run teacher=sign trainer=ridge n=200 'alphas=[0.5,2]'
+
+      == Groups and options (`perceptron-torch list` describes them) ==
+      $APP_CONFIG_GROUPS
+      == Keys ==
+      $CONFIG
+      -m sweeps over comma-separated values, --cfg job prints the settings, and
+      --config-dir DIR adds your own options. --hydra-help lists the other flags.

@@ -1,0 +1,3 @@
+# Only mistakes count
+_target_: perceptron_torch.rules.Perceptron
+lr: 1.0

@@ -1,0 +1,2 @@
+# Take the examples as they come
+_target_: perceptron_torch.selection.Random

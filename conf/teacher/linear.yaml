@@ -1,0 +1,3 @@
+# gain * h
+_target_: perceptron_torch.activations.Linear
+gain: 1.0

@@ -1,0 +1,4 @@
+# Least squares with a penalty on the weights
+_target_: perceptron_torch.trainers.Ridge
+penalty: 0.1 # or optimal
+solver: auto # or pinv

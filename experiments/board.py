@@ -1,0 +1,101 @@
+"""TensorBoard events. Simulation and theory are sub-runs with equal tags, so they share a chart."""
+
+import io
+import math
+import struct
+import textwrap
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+from tensorboard.compat.proto.event_pb2 import Event
+from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.summary.writer.record_writer import RecordWriter
+from torch.utils.tensorboard import summary
+
+from perceptron_torch import Curve
+
+from . import keys, tables
+from .folder import write
+from .results import Entry
+from .series import traced_metrics, traces
+
+Stamped = tuple[int, Summary]
+
+
+def write_events(folder: Path, entry: Entry, png: bytes | None) -> None:
+    curve = entry.curve
+    simulation = [*_over_load(curve, None), *_trajectories(curve), *_settings_and_verdict(entry)]
+    _write(folder / "simulation", simulation + ([_image("curves/figure", png)] if png else []))
+    for line in curve._theory.lines:
+        name = line if line == "theory" else f"reference_{keys.slug(line)}"
+        _write(folder / name, list(_over_load(curve, line)))
+
+
+def write_image(folder: Path, png: bytes) -> None:
+    _write(folder / "all_curves", [_image("curves/figure", png)])
+
+
+def _over_load(curve: Curve, line: str | None) -> Iterator[Stamped]:
+    # A step is a whole number, and a repeated one would erase the point before it.
+    scale = 1000
+    while len(set(steps := np.rint(scale * curve.alphas).astype(int).tolist())) < len(steps):
+        scale *= 10
+    for metric in curve.metrics:
+        if line is not None and metric not in curve._theory.lines[line]:
+            continue
+        values = (
+            curve.values(metric).mean(0)
+            if line is None
+            else curve._theory.at(curve.alphas, metric, line)
+        )
+        group = "curves" if "error" in metric else "order_parameters"
+        for step, value in zip(steps, values, strict=True):
+            yield step, _scalar(f"{group}/{metric} (step = {scale} α)", value)
+
+
+def _trajectories(curve: Curve) -> Iterator[Stamped]:
+    for axis in ("step", "sweep"):
+        for metric in traced_metrics(curve, axis):
+            for alpha, x, values in traces(curve, axis, metric):
+                tag = f"training/{metric} by {axis}, α = {alpha:.6g}"
+                yield from (
+                    (int(k), _scalar(tag, v)) for k, v in zip(x, values.mean(0), strict=True)
+                )
+
+
+def _settings_and_verdict(entry: Entry) -> Iterator[Stamped]:
+    settings = {
+        key: value if isinstance(value, int | float) and abs(value) < 2**53 else keys.show(value)
+        for key, value in entry.flat.items()
+    }
+    # Without the experiment's record, TensorBoard shows the columns of all runs, not one run's.
+    _, start, end = summary.hparams(settings, {})
+    text = "\n".join([entry.label, str(tables.short_table(entry.curve)), *entry.curve.notes])
+    # Indented, so that Markdown leaves it as it is.
+    verdict = summary.text("verdict", textwrap.indent(text.strip("\n"), "    ", lambda _: True))
+    yield from ((0, record) for record in (start, end, verdict))
+
+
+def _scalar(tag: str, value: float) -> Summary:
+    """NaN is drawn as a gap with a mark, while infinity would cut off the rest of the line."""
+    return Summary(
+        value=[Summary.Value(tag=tag, simple_value=value if abs(value) < 1e38 else math.nan)]
+    )
+
+
+def _image(tag: str, png: bytes) -> Stamped:
+    width, height = struct.unpack(">II", png[16:24])
+    image = Summary.Image(width=width, height=height, colorspace=4, encoded_image_string=png)
+    return 0, Summary(value=[Summary.Value(tag=tag, image=image)])
+
+
+def _write(folder: Path, records: list[Stamped]) -> None:
+    """In one piece: `SummaryWriter` appends from a thread, and could leave half a file."""
+    buffer, now = io.BytesIO(), time.time()
+    writer = RecordWriter(buffer)
+    writer.write(Event(wall_time=now, file_version="brain.Event:2").SerializeToString())
+    for step, record in records:
+        writer.write(Event(wall_time=now, step=step, summary=record).SerializeToString())
+    write(folder / "events.out.tfevents.curve", buffer.getvalue())

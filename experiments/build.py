@@ -1,0 +1,161 @@
+"""From plain settings to the library's objects, with every check made before any work."""
+
+import functools
+import inspect
+import math
+import os
+import sys
+from dataclasses import dataclass
+from typing import Any
+
+import hydra
+from hydra.errors import InstantiationException
+
+from perceptron_torch import SettingError
+from perceptron_torch._loads import parse_loads
+from perceptron_torch._simulation import Plan
+from perceptron_torch.jobs import Job
+from perceptron_torch.trainers import Iterated
+
+from .errors import UsageError, unknown
+from .request import Request, Settings, Wanted
+
+_NOISE = {"output_noise": 0.0, "flip": 0.0}
+_UNCHOSEN: dict[str, Any] = {
+    "rule": {"_target_": "perceptron_torch.rules.ExpectedStability", "overlap": "norm", "flip": 0},
+    "selection": {"_target_": "perceptron_torch.selection.Random"},
+}
+
+
+@dataclass(frozen=True)
+class Task:
+    """One curve that is ready to run."""
+
+    label: str
+    settings: Settings  # in one spelling, and without the groups that the trainer does not use
+    job: Job
+
+
+def build(wanted: Wanted, device: str) -> Task:
+    if os.getcwd() not in sys.path:
+        sys.path.append(os.getcwd())  # where a user's own classes are
+    settings = {
+        key: _with_numbers(key, value) if isinstance(value, dict) and key != "alphas" else value
+        for key, value in wanted.settings.items()
+    }
+    settings["alphas"] = parse_loads(settings["alphas"])
+    trainer_type = _target("trainer", settings["trainer"])
+    parts = {}
+    for group in _UNCHOSEN:
+        if group in _parameters(trainer_type):
+            parts[group] = _instantiate(group, settings[group])
+        else:
+            _refuse_if_chosen(group, settings.pop(group), wanted.overrides, trainer_type)
+    trainer = _instantiate("trainer", settings["trainer"], **parts)
+    teacher = dict(settings["teacher"])
+    noise = {key: teacher.pop(key, default) for key, default in _NOISE.items()}
+    try:
+        job = Job.of(
+            _instantiate("teacher", teacher),
+            _instantiate("student", settings["student"]),
+            trainer,
+            inputs=_instantiate("inputs", settings["inputs"]),
+            device=device,
+            **noise,
+            **{key: settings[key] for key in ("alphas", "n", "seed", "dtype", "test_examples")},
+            save_weights=settings["save_weights"],
+        )
+    except SettingError as error:
+        raise with_full_key(error, settings, "teacher", "trainer") from error
+    return Task(wanted.label, _plain(settings), job)
+
+
+def build_all(request: Request) -> list[tuple[Task, Plan]]:
+    """Curves that a typed override has made equal are kept once."""
+    tasks: list[Task] = []
+    for wanted in request.curves:
+        task = build(wanted, request.device)
+        if all(task.settings != other.settings for other in tasks):
+            tasks.append(task)
+    return [(task, task.job.plan(task.settings["runs"], request.memory_gb)) for task in tasks]
+
+
+def with_full_key(error: SettingError, settings: Settings, *groups: str) -> UsageError:
+    """The library names an argument; the user typed it as group.argument."""
+    name = str(error).replace(" ", "=").partition("=")[0]
+    return UsageError(next((f"{g}.{error}" for g in groups if name in settings[g]), str(error)))
+
+
+def _target(group: str, node: dict[str, Any]) -> Any:
+    try:
+        return hydra.utils.get_object(node["_target_"])
+    except (ImportError, ValueError, TypeError) as error:
+        raise UsageError(
+            f"{group}._target_={node['_target_']} cannot be imported "
+            f"({error.__cause__ or error}): name it as module.Class, in the current folder "
+            "or installed"
+        ) from error
+
+
+def _parameters(target: Any) -> dict[str, inspect.Parameter]:
+    return dict(inspect.signature(target).parameters) if inspect.isclass(target) else {}
+
+
+def _with_numbers(group: str, node: dict[str, Any]) -> dict[str, Any]:
+    """A quoted number is a number, unless the argument is declared as text."""
+    parameters = _parameters(_target(group, node))
+
+    def read(key: str, value: Any) -> Any:
+        declared = parameters[key].annotation if key in parameters else None
+        if isinstance(value, str) and declared not in (str, "str"):
+            for number in (int, float):
+                try:
+                    return number(value)
+                except ValueError:
+                    continue
+        return value
+
+    return {key: read(key, value) for key, value in node.items()}
+
+
+def _instantiate(group: str, node: dict[str, Any], **parts: Any) -> Any:
+    target = _target(group, node)
+    arguments = {key: value for key, value in node.items() if not str(key).startswith("_")}
+    parameters = _parameters(target)
+    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+    if inspect.isclass(target) and not takes_any:
+        for key in arguments.keys() - parameters.keys():
+            raise UsageError(unknown(f"key {group}.{key}={arguments[key]}", str(key), parameters))
+    try:
+        # Only nested targets go through Hydra, which would turn our dataclasses into configs.
+        nested = hydra.utils.instantiate(arguments, _convert_="all")
+        if not inspect.isclass(target) and group in ("teacher", "student"):
+            return functools.partial(target, **nested) if nested else target
+        return target(**nested, **parts)
+    except SettingError as error:
+        raise with_full_key(error, {group: node}, group) from error
+    except (InstantiationException, TypeError, ValueError) as error:
+        raise UsageError(f"{group}={node['_target_']} refused its keys: {error}") from error
+
+
+def _refuse_if_chosen(group: str, node: dict[str, Any], overrides: list[str], trainer: Any) -> None:
+    is_typed = any(override.startswith(f"{group}=") for override in overrides)
+    # These two say what the trainer does anyway.
+    is_true = group == "selection" or trainer is Iterated
+    if node != _UNCHOSEN[group] or (is_typed and not is_true):
+        name = node["_target_"].rpartition(".")[2]
+        raise UsageError(
+            f"{group}={name} is not used by trainer={trainer.__name__}: "
+            f"add trainer=online, or drop the {group}"
+        )
+
+
+def _plain(value: Any) -> Any:
+    """One spelling for each value, in strict JSON: 5.0 is 5, and infinity is "inf"."""
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    return int(value) if isinstance(value, float) and value.is_integer() else value

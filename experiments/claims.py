@@ -1,0 +1,194 @@
+"""The papers' numerical claims, each checked against a value computed here, and their misprints."""
+
+import math
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from perceptron_torch import Curve, learning_curve, predicted_curve
+from perceptron_torch._quadrature import Profile
+from perceptron_torch.activations import Linear, Sign, Tanh
+from perceptron_torch.curves import mean_and_error
+from perceptron_torch.selection import Orthogonal
+from perceptron_torch.theory import realizable, restricted, ridge
+from perceptron_torch.theory.labels import Labels
+from perceptron_torch.trainers import Iterated, MessagePassing, Online, Pseudoinverse
+
+from .page import Section
+from .tables import Table, number, with_error
+
+Presets = dict[str, list[Curve]]
+
+_PRINTED_TABLE = {
+    0.5: ("0.43", "2.33", "0.82"),
+    1: ("0.80", "1.25", "0.85"),
+    2: ("1.55", "0.64", "0.86"),
+    5: ("3.85", "0.26", "0.86"),
+    10: ("7.70", "0.13", "0.86"),
+    100: ("76.9", "0.013", "0.86"),
+}
+MISPRINTS = [
+    ["BKO, eq. 12", "ΔW ∝ ∂E_L/∂W", "ΔW ∝ −∂E_L/∂W"],
+    ["BKO, near eq. 11", "ξ = g(h)", "ζ = g(h), since ξ is the input"],
+    ["BKO, eq. 21", "exp(+βΣ…/2)", "exp(−βΣ…/2), as in eqs. 13 and 23"],
+    ["BKO, eqs. 25, 37, 43, 45", "g*(γ_T x)", "g*(x), which already holds the gain"],
+    ["BKO, eq. 26", "αβ multiplies ⟨g*²⟩ alone", "it multiplies the whole numerator"],
+    ["BKO, eq. 50", "α in the denominator", "α_eff"],
+    ["BKO, eqs. 50 to 53", "the cases α < 1 and α > 1", "α_eff < 1 and α_eff > 1"],
+    ["BKO, eq. 52", "1/γ_S²", "1/γ_S"],
+    ["BKO, eq. 60", "γ_T", "γ_S, as in eq. 28"],
+    ["BKO, after eq. 60", "a = 1 for α > 1, a = α for α < 1", "the other way round"],
+    ["KC, eq. 17", "the factor 1/(2πρ)", "1/(4πρ), or it contradicts eqs. 15 and 19"],
+    ["KC, before eqs. 12 and 15", "eq. (5), eq. (7)", "eq. (6), eq. (8)"],
+    ["KC, after eq. 19; figure 5", "Figure 4; eq. [18]", "Figure 5; eq. (19)"],
+]
+
+
+class Claim(NamedTuple):
+    text: str
+    printed: str
+    ours: str
+    holds: bool | None  # None where the runs are too few to tell
+
+
+def sections(presets: Presets, seed: int, runs: int, device: str) -> list[Section]:
+    def table(claims: Iterator[Claim]) -> list[Table]:
+        words = {True: "yes", False: "no", None: "unresolved"}
+        rows = [
+            [*claim[:3], words[claim.holds if claim.holds is None else bool(claim.holds)]]
+            for claim in claims
+        ]
+        return [Table(["claim", "printed", "ours", "holds"], rows)]
+
+    rule = (
+        "A printed number holds if ours is within one unit of its last digit. A bound holds or "
+        "fails once the simulation is three standard errors to one side of it."
+    )
+    origin = "BKO is Bös, Kinzel & Opper, and KC is Kinouchi & Caticha. Some may be slips of transcription."
+    options = {"seed": seed, "runs": runs, "device": device}
+    return [
+        Section("Claims of Bös, Kinzel & Opper", [rule], table(batch_claims(presets, options))),
+        Section("Claims of Kinouchi & Caticha", [rule], table(online_claims(presets, options))),
+        Section("Misprints", [origin], [Table(["where", "printed", "correct"], MISPRINTS)]),
+    ]
+
+
+def batch_claims(presets: Presets, options: dict[str, Any]) -> Iterator[Claim]:
+    linear = learning_curve(Linear(), Linear(), Pseudoinverse(), alphas=[0.5, 2], **options)
+    yield _simulated("Linear teacher of gain 1, α = 0.5: E_G = ½(1 − α)", "0.25", linear, 0)
+    largest = max(
+        c.values("generalization_error")[:, c.alphas > 1].max() for c in presets["bko_fig2"]
+    )
+    yield Claim(
+        "tanh learns tanh: E_G = 0 above α = 1", "0", f"at most {largest:.1g}", largest < 1e-9
+    )
+    peak = presets["bko_fig1"][-1]
+    errors = np.median(peak.values("generalization_error"), axis=0)
+    at = peak.alphas[errors.argmax()]
+    yield Claim(
+        "A linear student's E_G peaks at α = 1",
+        "1",
+        f"median {errors.max():.3g} at α = {at:g}",
+        at == 1,
+    )
+    gain = realizable.critical_gain(lambda gain: Profile.of(Tanh(gain)))
+    yield _printed("E_G first rises above this teacher gain", "1.33", gain)
+    for teacher_gain, printed in _PRINTED_TABLE.items():
+        ours = restricted.optimum(Profile.of(Tanh(teacher_gain)))
+        holds = all(_matches(p, value, 0.5) for p, value in zip(printed, ours, strict=True))
+        text = f"Table I, teacher gain {teacher_gain:g}: γ_opt, x₀, threshold"
+        yield Claim(text, ", ".join(printed), ", ".join(map(number, ours)), holds)
+
+    labels = Labels(Profile.of(Tanh(5)))
+    moments, alphas = labels.moments, np.linspace(0.05, 3, 60)
+
+    def error(alphas: Any, epsilon: float) -> Any:
+        a = ridge.a_of_epsilon(moments, np.asarray(alphas), epsilon)
+        R, D = ridge.order_parameters(moments, np.asarray(alphas), a)
+        return (moments.residual + (moments.slope - R) ** 2 + D) / 2
+
+    yield _printed("Gain 5: the asymptotic E_G", "0.112", moments.residual / 2)
+    gap = np.abs(error([0.5, 2.0], 1e-4) / error([0.5, 2.0], 0) - 1).max()
+    yield Claim(
+        "ε = 0.0001 nearly gives the ε = 0 curve",
+        "nearly",
+        f"within {gap:.1%} at α = 0.5, 2",
+        gap < 0.1,
+    )
+    rise = np.diff(error(alphas, 0.1)).max()
+    yield Claim(
+        "ε = 0.1 removes the overfitting",
+        "no peak",
+        "E_G only falls" if rise <= 0 else "a peak",
+        rise <= 0,
+    )
+    ratio = error(1e6, 0.1) / error(1e6, 0)
+    yield Claim(
+        "ε = 0.1 nearly doubles the asymptotic E_G", "nearly 2", number(ratio, 3), 1.75 < ratio < 2
+    )
+    one = np.array(1.0)
+    best = ridge.learning_error(
+        moments, one, ridge.a_of_penalty(one, ridge.optimal_penalty(labels, 1))
+    )
+    yield Claim("The best ε, at α = 1", "0.01 to 0.1", number(float(best), 3), 0.01 < best < 0.1)
+
+
+def online_claims(presets: Presets, options: dict[str, Any]) -> Iterator[Claim]:
+    def predicted(trainer: Online, alpha: float) -> float:
+        rows = predicted_curve(Sign(), Sign(), trainer, alphas=alpha)
+        return next(row["value"] for row in rows if row["metric"] == "classification_error")
+
+    optimal, hebb = presets["kc_fig2"]
+    norm, overlap = np.sqrt(optimal.values("Q")).mean(0), optimal.values("overlap").mean(0)
+    gap = np.abs(norm - overlap).max()
+    # 1/N is the size of one step, and so of the finite-size corrections.
+    bound = 1 / optimal._outline.n + 3 * np.nanmax(
+        [0, *mean_and_error(optimal.values("overlap"))[1]]
+    )
+    yield Claim(
+        "The norm follows the overlap, J = ρ", "J − ρ = 0", f"within {gap:.2g}", gap < bound
+    )
+    lead = hebb.values("classification_error") - optimal.values("classification_error")
+    yield _above("Expected stability beats Hebb: its lead at α = 10", "above 0", lead[:, -1], 0)
+    yield _printed("One pass: α·e_g tends to", "0.44", 1e4 * predicted(Online(), 1e4))
+    selected = predicted(Online(selection=Orthogonal()), 20) * math.pi * math.exp(20 / math.pi)
+    yield _printed("Selection: e_g·π·exp(α/π) at α = 20", "1.00", selected)
+
+    shared: dict[str, Any] = {"n": 149, "alphas": [0.8, 1, 2.5], **options}
+    iterated = learning_curve(Sign(), Sign(), Iterated(), **shared)
+    bayes = learning_curve(Sign(), Sign(), MessagePassing(), **shared)
+    excess = (iterated.values("overlap") - bayes.values("overlap"))[:, 1]
+    paired = "ρ − ρ_B at α = 1, paired with message passing"
+    yield _above(
+        f"The iterated rule is within 0.001 of Bayes: {paired}", "above −0.001", excess, -1e-3
+    )
+    yield _above(f"The simulation lies above Bayes: {paired}", "above 0", excess, 0)
+    wrong = iterated.values("misclassified")
+    share = f"not zero in {np.mean(wrong[:, 0] > 0):.0%} of the runs at α = 0.8"
+    yield Claim("The learning error is zero up to α ≈ 0.8", "0", share, not wrong[:, 0].any())
+    too_high = _above(
+        "The learning error stays below 0.002: at α = 2.5", "below 0.002", wrong[:, 2], 2e-3
+    )
+    yield too_high._replace(holds=None if too_high.holds is None else not too_high.holds)
+
+
+def _matches(printed: str, value: float, units: float) -> bool:
+    return abs(value - float(printed)) <= units * 10.0 ** int(Decimal(printed).as_tuple().exponent)
+
+
+def _printed(text: str, printed: str, value: float) -> Claim:
+    return Claim(text, printed, number(value, 5), _matches(printed, value, 1))
+
+
+def _simulated(text: str, printed: str, curve: Curve, load: int) -> Claim:
+    mean, sem = (float(a[load]) for a in mean_and_error(curve.values(curve.metrics[0])))
+    return Claim(text, printed, with_error(mean, sem), abs(mean - float(printed)) < 3 * sem)
+
+
+def _above(text: str, printed: str, values: np.ndarray, bound: float) -> Claim:
+    mean, sem = map(float, mean_and_error(values))
+    return Claim(
+        text, printed, with_error(mean, sem), mean > bound if abs(mean - bound) > 3 * sem else None
+    )

@@ -1,0 +1,128 @@
+"""Statistics across jobs: pooled seeds, paired trainers, and the limit of large N."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from perceptron_torch import Curve
+from perceptron_torch._simulation import join
+from perceptron_torch.curves import mean_and_error, or_none
+
+from . import keys
+from .results import Entry
+from .series import Series
+from .tables import Row
+
+_METHOD = ("trainer", "rule", "selection")
+
+
+def pool_seeds(entries: list[Entry]) -> list[Entry]:
+    """Jobs that differ only in `seed` become one, whose seed is the list of theirs."""
+    pooled = []
+    for group in _alike_but(entries, lambda key: key == "seed"):
+        group.sort(key=lambda entry: entry.settings["seed"])
+        first, seeds = group[0], [entry.settings["seed"] for entry in group]
+        if len(group) > 1:
+            arrays, old = join([entry.curve._arrays for entry in group]), first.curve
+            curve = Curve(old._outline, arrays, old._theory, old._activations)
+            first = Entry(first.label, first.settings | {"seed": seeds}, curve)
+        pooled.append(first)
+    return pooled
+
+
+def paired_differences(entries: list[Entry]) -> list[Row]:
+    """Each method minus the first, run by run: under one seed they saw the same examples."""
+    rows = []
+    for baseline, *others in _alike_but(entries, lambda key: key.partition(".")[0] in _METHOD):
+        metric = baseline.curve.metrics[0]
+        for other in others:
+            mean, sem = mean_and_error(other.curve.values(metric) - baseline.curve.values(metric))
+            names = {"curve": other.label, "minus": baseline.label, "metric": metric}
+            rows += [
+                names | {"alpha": float(alpha), "difference": float(d), "sem": or_none(error)}
+                for alpha, d, error in zip(baseline.curve.alphas, mean, sem, strict=True)
+            ]
+    return rows
+
+
+def extrapolations(entries: list[Entry]) -> list[Row]:
+    """The intercept of a straight line in 1/N through jobs that differ only in `n`.
+
+    The line is fitted run by run, so the standard error holds although one seed correlates sizes.
+    """
+    rows, varied = [], keys.differing([entry.flat for entry in entries])
+    for group in _alike_but(entries, lambda key: key == "n"):
+        if len(group) < 2:
+            continue
+        group.sort(key=lambda entry: entry.settings["n"])
+        sizes, metric = np.array([e.settings["n"] for e in group]), group[0].curve.metrics[0]
+        label = keys.describe(group[0].flat, [key for key in varied if key != "n"])
+        for load in group[0].settings["alphas"]:
+            at = [int(np.abs(entry.curve.alphas - load).argmin()) for entry in group]
+            curves = list(zip((entry.curve for entry in group), at, strict=True))
+            is_near = all(abs(c.alphas[i] - load) * c._outline.n <= 0.51 for c, i in curves)
+            if not is_near or not all(curve._theory.valid[i] for curve, i in curves):
+                continue
+            values = np.stack([curve.values(metric)[:, i] for curve, i in curves])
+            theory = np.array([curve._theory.at(curve.alphas, metric)[i] for curve, i in curves])
+            if np.isfinite(theory).all():
+                # Sizes round a load differently; this moves each to the largest size's P/N.
+                values = values + (theory[-1] - theory)[:, None]
+            # The variance of a self-averaging quantity falls as 1/N.
+            weight = np.sqrt(sizes)
+            intercept = np.linalg.pinv(np.stack([weight, weight / sizes], 1))[0] * weight
+            limit, sem = mean_and_error(intercept @ values)
+            rows.append(
+                {
+                    "curve": label,
+                    "metric": metric,
+                    "alpha": float(curves[-1][0].alphas[at[-1]]),
+                    "sizes": " ".join(map(str, sizes)),
+                    "limit": float(limit),
+                    "sem": or_none(float(sem)),
+                    "theory": or_none(theory[-1]),
+                }
+            )
+    return rows
+
+
+def swept_key(entries: list[Entry]) -> str | None:
+    """Where every job has a single load: the numeric key with the most values, to draw against."""
+    if len(entries) < 2 or any(len(entry.curve.alphas) > 1 for entry in entries):
+        return None
+    flats = [_with_single_load(entry) for entry in entries]
+    numeric = [
+        key
+        for key in keys.differing(flats)
+        if all(type(flat.get(key)) in (int, float) for flat in flats) and key != "seed"
+    ]
+    return max(numeric, key=lambda key: len({flat[key] for flat in flats}), default=None)
+
+
+def against_key(entries: list[Entry], key: str, metric: str) -> list[Series]:
+    others = [k for k in keys.differing([entry.flat for entry in entries]) if k != key]
+    series = []
+    for group in _alike_but(entries, lambda name: name == key):
+        group.sort(key=lambda entry: _with_single_load(entry)[key])
+        x = np.array([_with_single_load(entry)[key] for entry in group], dtype=float)
+        curves = [entry.curve for entry in group]
+        mean, sem = np.hstack([mean_and_error(curve.values(metric)) for curve in curves])
+        lines = {
+            name: (x, np.concatenate([c._theory.at(c.alphas, metric, name) for c in curves]))
+            for name, line in curves[0]._theory.lines.items()
+            if metric in line
+        }
+        series.append(Series(keys.describe(group[0].flat, others), x, mean, sem, lines=lines))
+    return series
+
+
+def _with_single_load(entry: Entry) -> keys.Flat:
+    return entry.flat | {"alphas": entry.settings["alphas"][-1]}
+
+
+def _alike_but(entries: list[Entry], is_free: Callable[[str], bool]) -> list[list[Entry]]:
+    groups: dict[str, list[Entry]] = {}
+    for entry in entries:
+        fixed = {key: value for key, value in entry.flat.items() if not is_free(key)}
+        groups.setdefault(keys.fingerprint(fixed), []).append(entry)
+    return list(groups.values())

@@ -1,0 +1,233 @@
+"""Drawing: points with error bars for the simulation, lines for the theory."""
+
+import dataclasses
+import io
+import math
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from perceptron_torch import Curve
+from perceptron_torch.predictions import THEORY
+
+from .results import Results
+from .schema import FigureSpec
+from .series import Series, series_of
+
+# Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
+_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
+_MARKERS = "osD^vPX"
+_PER_PANEL = 7
+_NAMES = {
+    "load": "load α = P/N",
+    "effective_load": r"effective load $\alpha_\mathrm{eff}$",
+    "stability": "stability Δ",
+    "generalization_error": "generalization error $E_G$",
+    "classification_error": "classification error $e_g$",
+    "learning_error": "learning error $E_L$",
+    "overlap": "overlap ρ",
+    "effective_gain": r"effective gain $\tilde\gamma_S$",
+    "weight": "weight of an example W/J",
+    "R": "R = W·W*/N",
+    "Q": "Q = |W|²/N",
+}
+_COMPLEMENTS = {"classification_error": "generalization ability $G = 1 - e_g$", "overlap": "1 − ρ"}
+
+
+def plot(
+    curves: Curve | Iterable[Curve] | Mapping[str, Curve],
+    metric: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a curve, what `load` returned, or a dict of labelled curves, against the load.
+
+    `metric` defaults to the leading one, and `ax` to the axes of a new pyplot figure.
+    """
+    if isinstance(curves, Mapping):
+        pairs = [(str(label), curve) for label, curve in curves.items()]
+    elif isinstance(curves, Results):
+        pairs = list(zip(curves.labels, curves, strict=True))
+    else:
+        listed = [curves] if isinstance(curves, Curve) else list(curves)
+        pairs = [(f"curve {i + 1}" if len(listed) > 1 else "", c) for i, c in enumerate(listed)]
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.figure(layout="constrained").add_subplot()
+    draw(ax, *_contents(pairs, FigureSpec(y=[metric] if metric else [])))
+    return ax
+
+
+def figure_of(curves: Sequence[tuple[str, Curve]], spec: FigureSpec) -> Figure:
+    return compose(*_contents(curves, spec))
+
+
+def compose(series: Sequence[Series], spec: FigureSpec) -> Figure:
+    """One set of axes, or several panels when there are too many series to tell apart."""
+    panels = math.ceil(len(series) / _PER_PANEL)
+    columns = min(panels, 3 if panels > 4 else 2)
+    rows = math.ceil(panels / columns)
+    figure = Figure(figsize=(6.4 * columns, 4.4 * rows))
+    # Fixed margins in inches: a layout engine would draw everything twice.
+    width, height = figure.get_size_inches()
+    title = textwrap.wrap(spec.title, 68 * columns)
+    top = 1 - (0.15 + 0.2 * len(title)) / height
+    figure.subplots_adjust(0.85 / width, 0.55 / height, 1 - 0.15 / width, top, 0.18, 0.18)
+    for panel, part in enumerate(np.array_split(np.arange(len(series)), panels)):
+        draw(figure.add_subplot(rows, columns, panel + 1), [series[i] for i in part], spec)
+    figure.text(
+        0.5, 1 - 0.08 / height, _literal("\n".join(title)), ha="center", va="top", size=10.5
+    )
+    return figure
+
+
+def encode(figure: Figure, kind: str) -> bytes:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=kind, dpi=150)
+    return buffer.getvalue()
+
+
+def draw(ax: Axes, series: Sequence[Series], spec: FigureSpec) -> None:
+    shown = _range_setting_values(series)
+    is_log = spec.log_y
+    if is_log is None and spec.y_range is None:
+        is_log = len(shown) > 0 and shown.min() > 1e-12 and shown.max() > 50 * shown.min()
+    ax.set(xscale="log" if spec.log_x else "linear", yscale="log" if is_log else "linear")
+    low, high = spec.y_range or _y_range(shown, series, bool(is_log))
+
+    entries = []
+    for index, one in enumerate(series):
+        colour = _COLOURS[(index if one.colour is None else one.colour) % len(_COLOURS)]
+        shape = index if one.colour is None else sum(s.colour == one.colour for s in series[:index])
+        handle = _draw_series(ax, one, colour, _MARKERS[shape % len(_MARKERS)], high, spec)
+        entries += [(handle, one.label)] if one.label else []
+    entries += _key(series, high, "0.3" if entries else _COLOURS[0], not entries)
+    if entries:
+        labels = [_literal(textwrap.fill(label, 50)) for _, label in entries]
+        ax.legend([handle for handle, _ in entries], labels, fontsize=8.5, framealpha=0.85)
+    ax.set(xlabel=_name(spec.x), ylabel=_y_name(spec), ylim=(low, high))
+    ax.grid(alpha=0.25)
+
+
+def _contents(
+    curves: Sequence[tuple[str, Curve]], spec: FigureSpec
+) -> tuple[list[Series], FigureSpec]:
+    spec = dataclasses.replace(spec, y=spec.y or curves[0][1].metrics[:1])
+    return [one for label, curve in curves for one in series_of(label, curve, spec)], spec
+
+
+def _draw_series(
+    ax: Axes, one: Series, colour: str, marker: str, top: float, spec: FigureSpec
+) -> Line2D:
+    for name, (x, y) in one.lines.items():
+        ax.plot(x, np.where(np.isfinite(y), y, np.nan), _dashes(name), color=colour, lw=1.3)
+    style: dict[str, Any] = {"color": colour, "marker": marker, "ms": 4, "ls": "none"}
+    if spec.x == "stability":
+        style = {"color": colour, "lw": 1.6, "marker": marker, "ms": 4, "markevery": 10}
+        ax.plot(one.x, one.mean, **style)
+    elif len(one.x):
+        # Along a trajectory the points belong together, and no theory joins them.
+        style |= {"ls": ":", "lw": 1} if spec.x in ("step", "sweep") else {}
+        ax.errorbar(one.x, one.mean, np.nan_to_num(one.sem), elinewidth=0.9, capsize=1.5, **style)
+    if one.wild is not None:
+        x, (low, median, high) = one.wild
+        ax.errorbar(x, median, [median - low, high - median], elinewidth=0.6, mfc="white", **style)
+    if len(beyond := _beyond(one, top)):
+        edge = ax.get_xaxis_transform()
+        ax.plot(
+            beyond,
+            np.ones(len(beyond)),
+            ls="",
+            marker=6,
+            color=colour,
+            transform=edge,
+            clip_on=False,
+        )
+    return Line2D([], [], **style) if len(one.x) or one.wild else Line2D([], [], color=colour)
+
+
+def _key(
+    series: Sequence[Series], top: float, colour: str, is_unlabelled: bool
+) -> list[tuple[Line2D, str]]:
+    """What the kinds of mark mean."""
+
+    def mark(**style: Any) -> Line2D:
+        return Line2D([], [], color=colour, ms=4, **style)
+
+    key = []
+    if is_unlabelled and any(len(one.x) for one in series):
+        key.append((mark(marker="o", ls=""), "simulation ± standard error"))
+    for name in dict.fromkeys(name for one in series for name in one.lines):
+        key.append(
+            (mark(ls=_dashes(name)), "theory, N → ∞" if name == THEORY else f"{name} (reference)")
+        )
+    if any(one.wild for one in series):
+        key.append((mark(marker="o", mfc="white", ls=""), "median and quartiles, no verdict"))
+    if any(len(_beyond(one, top)) for one in series):
+        key.append((mark(marker=6, ls=""), "above the axes"))
+    return key
+
+
+def _beyond(one: Series, top: float) -> np.ndarray:
+    beyond = one.x[one.mean > top]
+    return beyond if one.wild is None else np.append(beyond, one.wild[0][one.wild[1][1] > top])
+
+
+def _range_setting_values(series: Sequence[Series]) -> np.ndarray:
+    """The values that must fit on the axes: those at a pole need not."""
+    parts = [one.mean for one in series]
+    for one in series:
+        if one.wild is not None:
+            median = one.wild[1][1]
+            parts.append(median[median <= 2 * one.mean.max()] if len(one.x) else median)
+        elif not len(one.x):
+            for _, y in one.lines.values():
+                finite = y[np.isfinite(y)]
+                has_pole = len(finite) and (
+                    len(finite) < len(y) or finite.max() > 20 * np.median(finite)
+                )
+                parts.append(finite[finite <= np.percentile(finite, 85)] if has_pole else finite)
+    values = np.concatenate(parts)
+    return values[np.isfinite(values)]
+
+
+def _y_range(shown: np.ndarray, series: Sequence[Series], is_log: bool) -> tuple[float, float]:
+    has_peak = any(len(_beyond(one, shown.max(initial=0))) for one in series)
+    if is_log:
+        shown = shown[shown > 0]
+        return (
+            (shown.min() / 1.6, shown.max() * (4 if has_peak else 1.6)) if len(shown) else (0.1, 1)
+        )
+    if not len(shown):
+        return 0, 1
+    predicted = [y[np.isfinite(y)] for one in series for _, y in one.lines.values()]
+    low, high = np.concatenate([shown, *predicted]).min(), shown.max()
+    span = max(high - low, 0.05 * abs(high), 1e-12)
+    bars = max((np.nan_to_num(one.sem).max(initial=0) for one in series), default=0)
+    pad = 0.06 * span + min(bars, span)
+    return low - pad, high + pad + (0.6 * span if has_peak else 0)
+
+
+def _dashes(line: str) -> str:
+    return "-" if line == THEORY else "--"
+
+
+def _y_name(spec: FigureSpec) -> str:
+    name = _name(spec.y[0]) if len(spec.y) == 1 else "error" if spec.change else "value"
+    if spec.complement:
+        name = _COMPLEMENTS.get(spec.y[0], f"1 − {name}")
+    return f"|change in {name}| per {spec.x}" if spec.change else name
+
+
+def _name(key: str) -> str:
+    return _NAMES.get(key) or _literal(key if "." in key else key.replace("_", " "))
+
+
+def _literal(text: str) -> str:
+    """Matplotlib would typeset what stands between dollar signs."""
+    return text.replace("$", r"\$")

@@ -1,0 +1,61 @@
+"""Settings as flat keys: their fingerprint, their differences, and labels made of those."""
+
+import hashlib
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+Flat = dict[str, Any]
+
+
+def fingerprint(settings: Any) -> str:
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
+
+
+def flatten(settings: dict[str, Any], prefix: str = "") -> Flat:
+    """{"teacher": "Tanh", "teacher.gain": 5, ...}. A user's class keeps its module's name."""
+    flat = {}
+    for key, value in settings.items():
+        if isinstance(value, dict):
+            flat |= flatten(value, f"{prefix}{key}.")
+        elif key == "_target_":
+            flat[prefix[:-1]] = re.sub(r"^perceptron_torch\.\w+\.", "", value)
+        else:
+            flat[prefix + key] = value
+    return flat
+
+
+def varied(flats: Sequence[Flat]) -> list[str]:
+    """The keys that take several values. One that only some have counts only among those."""
+    keys = dict.fromkeys(key for flat in flats for key in flat)
+    return [key for key in keys if len({repr(flat[key]) for flat in flats if key in flat}) > 1]
+
+
+def differing(flats: Sequence[Flat]) -> list[str]:
+    """The varied keys that a label needs."""
+    return [key for key in varied(flats) if not _follows_its_group(key, flats)]
+
+
+def describe(flat: Flat, keys: Sequence[str]) -> str:
+    return ", ".join(f"{key}={show(flat[key])}" for key in keys if key in flat)
+
+
+def show(value: Any) -> str:
+    if isinstance(value, list) and len(value) > 4:
+        return f"[{show(value[0])} … {show(value[-1])}, {len(value)} values]"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(show, value)) + "]"
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def slug(text: str) -> str:
+    """A readable piece of a file name that is safe on every system."""
+    return re.sub(r"[^\w.=,+-]+", "_", text.replace(" = ", "=")).strip("._-")[:60] or "job"
+
+
+def _follows_its_group(key: str, flats: Sequence[Flat]) -> bool:
+    """Such as rule.lr, where it differs only because the rules do."""
+    group, dot, _ = key.partition(".")
+    pairs = {(repr(flat.get(group)), repr(flat[key])) for flat in flats if key in flat}
+    return bool(dot) and len(pairs) == len({option for option, _ in pairs})

@@ -1,0 +1,188 @@
+"""The `run` command: simulate what a request still lacks, and write and show the results."""
+
+import dataclasses
+import importlib.metadata
+import platform
+import shlex
+import sys
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+from tqdm import tqdm
+
+from perceptron_torch import SettingError
+from perceptron_torch._simulation import Plan
+
+from . import board, figures, keys, storage, tables
+from .build import Task, build_all, with_full_key
+from .errors import UsageError
+from .folder import Folder, claim, discard, write
+from .request import Request
+from .results import Entry, Results, load_entry
+from .schema import FigureSpec
+
+_PACKAGES = ("perceptron-torch", "torch", "numpy", "scipy", "hydra-core")
+
+
+class Outcome(NamedTuple):
+    folder: Path
+    entries: list[Entry]
+    was_finished: bool  # before this call, so nothing was simulated
+
+
+def run_and_show(request: Request) -> None:
+    folder, entries, was_finished = run(request)
+    if was_finished:
+        print(f"{folder} already holds this run; overwrite=true would simulate it again.")
+    for entry in entries:
+        print(f"\n{entry.label or describe(entry)}")
+        print(tables.short_table(entry.curve, most=8 if len(entries) == 1 else 4))
+        print(
+            f"All metrics and loads: {tables.tally(entry.curve.rows())}.",
+            *entry.curve.notes,
+            sep="\n",
+        )
+    if facts := tables.facts_table([e.label for e in entries], [e.curve for e in entries]):
+        print(f"\n{facts}")
+    print(f"\nFigure:      {folder / 'curve.png'}\nResults:     {folder / 'results.csv'}")
+    show_tensorboard(folder)
+
+
+def show_tensorboard(folder: Path) -> None:
+    program = Path(sys.executable).with_name("tensorboard")
+    command = shlex.join(
+        [str(program) if program.exists() else "tensorboard", "--logdir", str(folder)]
+    )
+    print(f"TensorBoard: {command}\n  then open  http://localhost:6006/?smoothing=0")
+
+
+def describe(entry: Entry) -> str:
+    flat = entry.flat
+    parts = [
+        f"{flat[g]}{f' (gain {gain})' if (gain := flat.get(f'{g}.gain', 1)) != 1 else ''} {g}"
+        for g in ("teacher", "student")
+    ]
+    method = " ".join(flat[g] for g in ("trainer", "rule") if g in flat)
+    return f"{', '.join(parts)}, {method}, N = {flat['n']}, {entry.curve.runs} runs"
+
+
+def run(request: Request, name: str | None = None, with_figure: bool = True) -> Outcome:
+    """Into `request.out`, or with a `name` into the folder below it that has these settings."""
+    tasks = build_all(request)
+    settings = tasks[0][0].settings
+    if request.is_figure:
+        settings = {str(i): task.settings for i, (task, _) in enumerate(tasks)}
+    path = request.out if name is None else _job_folder(request.out, name, settings)
+    kind = "figure" if request.is_figure else "run"
+    with claim(path, kind, settings, request.overwrite, wait=name is not None) as folder:
+        was_finished = bool(folder.manifest.get("finished"))
+        if request.is_figure:
+            entries = _run_figure(folder, tasks, request, with_figure)
+        else:
+            entries = [
+                _run_curve(folder, *tasks[0], request, request.figure if with_figure else None)
+            ]
+    return Outcome(path, entries, was_finished)
+
+
+def _job_folder(parent: Path, name: str, settings: dict[str, Any]) -> Path:
+    """The settings identify a job; the name only makes its folder readable."""
+    mark = keys.fingerprint(settings)[:10]
+    return next(parent.glob(f"*-{mark}"), parent / f"{keys.slug(name)}-{mark}")
+
+
+def _run_figure(
+    folder: Folder, tasks: list[tuple[Task, Plan]], request: Request, with_figure: bool
+) -> list[Entry]:
+    paths = [_job_folder(folder.path, task.label, task.settings) for task, _ in tasks]
+    folder.begin(**_provenance(request))
+    entries = []
+    try:
+        for path, (task, plan) in zip(paths, tasks, strict=True):
+            with claim(path, "run", task.settings, overwrite=False, wait=True) as part:
+                entries.append(_run_curve(part, task, plan, request, None))
+    except UsageError:
+        if not entries:
+            discard(folder)
+        raise
+    entries = [
+        Entry(task.label, e.settings, e.curve) for (task, _), e in zip(tasks, entries, strict=True)
+    ]
+    spec = dataclasses.asdict(request.figure)
+    write(folder.path / "results.csv", tables.to_csv(Results(entries).rows()))
+    if with_figure:
+        board.write_image(folder.path, _write_figure(folder.path, entries, request.figure))
+    curves = [{"folder": p.name, "label": e.label} for p, e in zip(paths, entries, strict=True)]
+    folder.update(finished=True, figure=spec, curves=curves)
+    return entries
+
+
+def _run_curve(
+    folder: Folder, task: Task, plan: Plan, request: Request, spec: FigureSpec | None
+) -> Entry:
+    path, runs = folder.path, task.settings["runs"]
+    missing = storage.missing_runs(path, runs) if folder.is_continued else [range(runs)]
+    if missing:
+        _simulate(folder, task, plan, missing, request)
+    if not (path / "theory.npz").exists():
+        storage.save_theory(path, task.job.predict())
+    entry = load_entry(path, folder.manifest)
+    drawn = None if spec is None else dataclasses.asdict(spec)
+    is_drawn = spec is None or (
+        drawn == folder.manifest.get("figure") and (path / "curve.png").exists()
+    )
+    if missing or not (
+        folder.manifest["finished"] and is_drawn and (path / "results.csv").exists()
+    ):
+        write(path / "results.csv", tables.to_csv(entry.curve.rows()))
+        titled = spec and dataclasses.replace(spec, title=spec.title or describe(entry))
+        board.write_events(path, entry, titled and _write_figure(path, [entry], titled))
+        folder.update(finished=True, figure=drawn)
+    return entry
+
+
+def _simulate(
+    folder: Folder, task: Task, plan: Plan, missing: list[range], request: Request
+) -> None:
+    job, runs = task.job, task.settings["runs"]
+    loads = len(job.outline.counts)
+    details = {"label": task.label, "outline": dataclasses.asdict(job.outline)}
+    details |= _provenance(request) | {"device": str(job.setting.device)}
+    done = (runs - sum(map(len, missing))) * loads
+    look = "{desc} {percentage:3.0f}% |{bar:24}| {elapsed} so far, {remaining} to go"
+    try:
+        # The delay keeps the bar out of a refusal that comes at once.
+        with tqdm(
+            desc=task.label or "simulating",
+            total=runs * loads,
+            initial=done,
+            bar_format=look,
+            leave=False,
+            delay=0 if sys.stderr.isatty() else 2,
+        ) as bar:
+            for run_ids, chunk in job.simulate(missing, plan, bar.update):
+                # Not before: a setting that fails at once must not cost the old results.
+                folder.begin(**details)
+                storage.save_chunk(folder.path, run_ids, chunk)
+    except SettingError as error:
+        discard(folder)
+        raise with_full_key(error, task.settings, "trainer") from error
+
+
+def _write_figure(path: Path, entries: list[Entry], spec: FigureSpec) -> bytes:
+    figure = figures.figure_of([(entry.label, entry.curve) for entry in entries], spec)
+    write(path / "curve.pdf", figures.encode(figure, "pdf"))
+    write(path / "curve.png", png := figures.encode(figure, "png"))
+    return png
+
+
+def _provenance(request: Request) -> dict[str, Any]:
+    installed = {
+        d.name: d.version for name in _PACKAGES for d in importlib.metadata.distributions(name=name)
+    }
+    return {
+        "overrides": [o for o in request.overrides if not o.startswith(("out=", "overwrite="))],
+        "versions": {"python": platform.python_version(), **installed},
+        "threads": torch.get_num_threads(),
+    }

@@ -1,0 +1,96 @@
+"""What a figure shows of a curve, as plain numbers along a named axis."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from perceptron_torch import Curve
+from perceptron_torch._quadrature import Array
+from perceptron_torch.curves import mean_and_error
+from perceptron_torch.predictions import Theory
+
+from .errors import UsageError, unknown
+from .schema import FigureSpec
+
+_NONE = np.empty(0)
+
+
+@dataclass(frozen=True)
+class Series:
+    """Simulated points, and predicted lines by name. Either may be empty."""
+
+    label: str
+    x: Array = field(default_factory=lambda: _NONE)
+    mean: Array = field(default_factory=lambda: _NONE)
+    sem: Array = field(default_factory=lambda: _NONE)
+    # Where rare runs rule the mean: x, and the three quartiles [3, len(x)].
+    wild: tuple[Array, Array] | None = None
+    lines: dict[str, tuple[Array, Array]] = field(default_factory=dict)
+    colour: int | None = None  # series that share one are told apart by their markers
+
+
+def series_of(label: str, curve: Curve, spec: FigureSpec) -> list[Series]:
+    metrics = spec.y or curve.metrics[:1]
+    if spec.x in ("load", "effective_load"):
+        names = [_join(label, metric if len(metrics) > 1 else "") for metric in metrics]
+        return [_over_load(name, curve, m, spec) for name, m in zip(names, metrics, strict=True)]
+    result = []
+    for metric in metrics:
+        found = traces(curve, spec.x, metric)
+        for load, (alpha, x, values) in enumerate(found):
+            if spec.change:
+                x, values = x[1:], np.diff(values)
+            mean, sem = mean_and_error(1 - values if spec.complement else values)
+            at = f"α = {alpha:.3g}" if len(found) > 1 or not label else ""
+            name = _join(label, at, metric.replace("_", " ") if len(metrics) > 1 else "")
+            colour = load if len(metrics) > 1 and not label else None
+            result.append(Series(name, x, abs(mean) if spec.change else mean, sem, colour=colour))
+    return result
+
+
+def predicted_lines(
+    theory: Theory, metric: str, spec: FigureSpec
+) -> dict[str, tuple[Array, Array]]:
+    x = theory.grid
+    if spec.x == "effective_load" and "theory" in theory.lines:
+        x = theory.lines["theory"].get("effective_load", x)
+    return {
+        name: (x, 1 - line[metric] if spec.complement else line[metric])
+        for name, line in theory.lines.items()
+        if metric in line
+    }
+
+
+def traced_metrics(curve: Curve, axis: str) -> list[str]:
+    prefix = f"trace/{axis}/"
+    return [key.removeprefix(prefix) for key in curve._arrays if key.startswith(prefix)]
+
+
+def traces(curve: Curve, axis: str, metric: str) -> list[tuple[float, Array, Array]]:
+    """For each traced load: α, x, and the values [runs, len(x)]."""
+    if metric not in (names := traced_metrics(curve, axis)):
+        raise UsageError(unknown(f"metric {metric} along figure.x={axis}", metric, names))
+    x, values = curve._arrays[f"axis/{axis}"], curve._arrays[f"trace/{axis}/{metric}"]
+    outline, found = curve._outline, []
+    for load, count in enumerate(outline.traced_counts):
+        end = len(x)
+        if axis == "step":  # up to where the last traced run has stopped
+            last = curve.values("stopping_step")[: len(values), outline.counts.index(count)].max()
+            end = int(np.searchsorted(x, last)) + 1
+        found.append((count / outline.n, x[:end], values[:, load, :end]))
+    return found
+
+
+def _over_load(label: str, curve: Curve, metric: str, spec: FigureSpec) -> Series:
+    for name in {metric, spec.x} - {"load", *curve.metrics}:
+        raise UsageError(unknown(f"metric {name} for the figure", name, curve.metrics))
+    x = curve.alphas if spec.x == "load" else curve.values(spec.x).mean(0)
+    values = 1 - curve.values(metric) if spec.complement else curve.values(metric)
+    tame = curve._theory.valid
+    mean, sem = mean_and_error(values[:, tame])
+    wild = None if tame.all() else (x[~tame], np.percentile(values[:, ~tame], [25, 50, 75], axis=0))
+    return Series(label, x[tame], mean, sem, wild, predicted_lines(curve._theory, metric, spec))
+
+
+def _join(*parts: str) -> str:
+    return ", ".join(part for part in parts if part)

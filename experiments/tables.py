@@ -1,0 +1,96 @@
+"""Rows as CSV, and as the short tables that people read."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from perceptron_torch import Curve
+from perceptron_torch.verdict import AGREES, DIFFERS, INCONCLUSIVE, NO_THEORY
+
+Row = dict[str, Any]
+
+
+class Table(NamedTuple):
+    header: list[str]
+    rows: list[list[str]]
+
+    def __str__(self) -> str:
+        lines = [self.header, *self.rows]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+
+
+def to_csv(rows: Sequence[Row]) -> str:
+    def as_text(cell: Any) -> Any:
+        """A spreadsheet would run a cell that opens like a formula."""
+        is_formula = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
+        return f"'{cell}" if is_formula else cell
+
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    columns = list(dict.fromkeys(key for row in rows for key in row))
+    writer.writerow(map(as_text, columns))
+    writer.writerows([as_text(row.get(column)) for column in columns] for row in rows)
+    return text.getvalue()
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    return "" if value is None else f"{value:.{digits}g}"
+
+
+def with_error(mean: float, sem: float | None) -> str:
+    return number(mean) + ("" if sem is None else f" ± {number(sem, 2)}")
+
+
+def spread(count: int, most: int) -> list[int]:
+    """At most `most` evenly spread indices, with the first and the last."""
+    return sorted({round(i) for i in np.linspace(0, count - 1, min(count, most))})
+
+
+def short_table(curve: Curve, most: int = 8) -> Table:
+    """The leading metric at a few loads, among them the peak and the first that differ."""
+    rows = [row for row in curve.rows() if row["metric"] == curve.metrics[0]]
+    peak = int(np.argmax([row["mean"] for row in rows]))
+    differing = [i for i, row in enumerate(rows) if row["verdict"] == DIFFERS][:3]
+    shown = {
+        *spread(len(rows), most),
+        *differing,
+        *range(max(peak - 1, 0), min(peak + 2, len(rows))),
+    }
+    cells = [
+        [
+            number(row["alpha"]),
+            with_error(row["mean"], row["sem"]),
+            number(row["theory"]),
+            row["verdict"],
+        ]
+        for row in (rows[i] for i in sorted(shown))
+    ]
+    return Table(["α", curve.metrics[0], "theory", "verdict"], cells)
+
+
+def tally(rows: Sequence[Row]) -> str:
+    counts = Counter(row["verdict"] for row in rows)
+    names = {
+        AGREES: "agree",
+        DIFFERS: "differ",
+        INCONCLUSIVE: INCONCLUSIVE,
+        NO_THEORY: "without theory",
+    }
+    return ", ".join(
+        f"{counts[v]} {name}" for v, name in names.items() if counts[v] or v == DIFFERS
+    )
+
+
+def facts_table(labels: Sequence[str], curves: Sequence[Curve]) -> Table | None:
+    """What the theory says of a whole curve, such as a column of the paper's Table I."""
+    names = list(dict.fromkeys(name for curve in curves for name in curve._theory.facts))
+    rows = [
+        [label, *(number(curve._theory.facts.get(name), 5) for name in names)]
+        for label, curve in zip(labels, curves, strict=True)
+    ]
+    return Table(["", *(f"optimal {name}" for name in names)], rows) if names else None

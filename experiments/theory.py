@@ -1,0 +1,59 @@
+"""The `theory` command: the predicted curves alone, as CSV and figure."""
+
+import dataclasses
+
+import numpy as np
+
+from perceptron_torch.jobs import predicted_rows
+
+from . import figures, keys, tables
+from .build import build
+from .errors import UsageError, unknown
+from .folder import claim, write
+from .request import Request
+from .series import Series, predicted_lines
+
+
+def write_theory(requests: list[Request]) -> None:
+    """One request, or one for each point of a sweep."""
+    first = requests[0]
+    tasks = [build(wanted, "cpu") for request in requests for wanted in request.curves]
+    flats = [keys.flatten(task.settings) for task in tasks]
+    varied = keys.differing(flats)
+    spec = first.figure
+    if spec.x not in ("load", "effective_load"):
+        spec = type(spec)()  # a trajectory has no theory, so the learning curve stands in
+    spec = dataclasses.replace(spec, y=spec.y[:1] or [tasks[0].job.outline.lead])
+
+    rows, series, shown, reasons = [], [], [], []
+    for task, flat in zip(tasks, flats, strict=True):
+        label = task.label if len(requests) == 1 else keys.describe(flat, varied)
+        theory, outline = task.job.predict(), task.job.outline
+        alphas = np.array(outline.counts) / outline.n
+        reasons += [note for note in theory.notes if note.startswith("No theory")]
+        own = [row | ({"label": label} if label else {}) for row in predicted_rows(theory, alphas)]
+        rows += own
+        series.append(Series(label, lines=predicted_lines(theory, spec.y[0], spec)))
+        lead = [
+            row for row in own if row["metric"] == spec.y[0] and row["curve"] == own[0]["curve"]
+        ]
+        shown += [
+            [tables.number(row["alpha"]), tables.number(row["value"]), row["curve"], label]
+            for row in (lead[i] for i in tables.spread(len(lead), 8 if len(tasks) == 1 else 3))
+        ]
+    if not rows:
+        raise UsageError(f"{reasons[0]} The run command can still simulate it.")
+    if not shown:
+        metrics = dict.fromkeys(row["metric"] for row in rows)
+        raise UsageError(unknown(f"predicted metric figure.y={spec.y[0]}", spec.y[0], metrics))
+
+    settings = {str(i): task.settings for i, task in enumerate(tasks)}
+    with claim(first.out, "prediction", settings, first.overwrite) as folder:
+        figure = figures.compose(series, spec)
+        folder.begin()
+        write(folder.path / "theory.csv", tables.to_csv(rows))
+        for kind in ("png", "pdf"):
+            write(folder.path / f"theory.{kind}", figures.encode(figure, kind))
+        folder.update(finished=True)
+    print(tables.Table(["α", spec.y[0], "curve", ""], shown), *dict.fromkeys(reasons), sep="\n")
+    print(f"\nFigure:  {first.out / 'theory.png'}\nResults: {first.out / 'theory.csv'}")
