@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.ticker import FormatStrFormatter, LogFormatter
 
 from perceptron_torch import Curve
 from perceptron_torch.predictions import THEORY
@@ -104,7 +105,10 @@ def draw(ax: Axes, series: Sequence[Series], spec: FigureSpec) -> None:
     for index, one in enumerate(series):
         colour = _COLOURS[(index if one.colour is None else one.colour) % len(_COLOURS)]
         shape = index if one.colour is None else sum(s.colour == one.colour for s in series[:index])
-        handle = _draw_series(ax, one, colour, _MARKERS[shape % len(_MARKERS)], high, spec)
+        # A larger first marker stays visible where the second series agrees with it.
+        size = 6 if shape == 0 and 1 < len(series) <= 3 else 4
+        marks = {"color": colour, "marker": _MARKERS[shape % len(_MARKERS)], "ms": size}
+        handle = _draw_series(ax, one, marks, high, spec)
         entries += [(handle, one.label)] if one.label else []
     entries += _key(series, high, "0.3" if entries else _COLOURS[0], not entries)
     if entries:
@@ -112,6 +116,8 @@ def draw(ax: Axes, series: Sequence[Series], spec: FigureSpec) -> None:
         ax.legend([handle for handle, _ in entries], labels, fontsize=8.5, framealpha=0.85)
     ax.set(xlabel=_name(spec.x), ylabel=_y_name(spec), ylim=(low, high))
     ax.grid(alpha=0.25)
+    if spec.log_x:
+        ax.xaxis.set(major_formatter=FormatStrFormatter("%g"), minor_formatter=LogFormatter())
 
 
 def _contents(
@@ -122,18 +128,20 @@ def _contents(
 
 
 def _draw_series(
-    ax: Axes, one: Series, colour: str, marker: str, top: float, spec: FigureSpec
+    ax: Axes, one: Series, marks: dict[str, Any], top: float, spec: FigureSpec
 ) -> Line2D:
+    colour = marks["color"]
     for name, (x, y) in one.lines.items():
         ax.plot(x, np.where(np.isfinite(y), y, np.nan), _dashes(name), color=colour, lw=1.3)
-    style: dict[str, Any] = {"color": colour, "marker": marker, "ms": 4, "ls": "none"}
+    style = marks | {"ls": "none"}
     if spec.x == "stability":
-        style = {"color": colour, "lw": 1.6, "marker": marker, "ms": 4, "markevery": 10}
+        style = marks | {"lw": 1.6, "markevery": 10}
         ax.plot(one.x, one.mean, **style)
     elif len(one.x):
         # Along a trajectory the points belong together, and no theory joins them.
         style |= {"ls": ":", "lw": 1} if spec.x in ("step", "sweep") else {}
-        ax.errorbar(one.x, one.mean, np.nan_to_num(one.sem), elinewidth=0.9, capsize=1.5, **style)
+        mean = np.where(one.mean > 0, one.mean, np.nan) if ax.get_yscale() == "log" else one.mean
+        ax.errorbar(one.x, mean, np.nan_to_num(one.sem), elinewidth=0.9, capsize=1.5, **style)
     if one.wild is not None:
         x, (low, median, high) = one.wild
         ax.errorbar(x, median, [median - low, high - median], elinewidth=0.6, mfc="white", **style)
@@ -166,7 +174,7 @@ def _key(
         key.append(
             (mark(ls=_dashes(name)), "theory, N → ∞" if name == THEORY else f"{name} (reference)")
         )
-    if any(one.wild for one in series):
+    if any(one.wild and (one.wild[1][1] <= top).any() for one in series):
         key.append((mark(marker="o", mfc="white", ls=""), "median and quartiles, no verdict"))
     if any(len(_beyond(one, top)) for one in series):
         key.append((mark(marker=6, ls=""), "above the axes"))

@@ -61,12 +61,13 @@ def integrate(
     edges: Array,
     tolerance: float = 1e-10,
     floor: float = 0.0,
+    at_once: int = 4096,
 ) -> Array:
     """B integrals of a function with C components, each refined where it needs it: [C, B].
 
     `edges` [B, K] are the first panels. `integrand(which, x)` gets the index [M] of each panel's
     integral and its nodes [M, 17], and returns [C, M, 17]. A panel is split until its error is
-    below `floor` plus `tolerance` times the integral of the absolute value.
+    below `floor` plus `tolerance` times the integral of the absolute value. M is at most `at_once`.
     """
     count = len(edges)
     which, column = np.nonzero(np.diff(edges) > 0)
@@ -77,7 +78,9 @@ def integrate(
 
     total: Any = 0.0
     for depth in range(24):
-        values = integrand(which, _nodes(low, width)) * (width[:, None] / 2)
+        parts = (slice(start, start + at_once) for start in range(0, len(which), at_once))
+        values = np.concatenate([integrand(which[i], _nodes(low[i], width[i])) for i in parts], 1)
+        values = values * (width[:, None] / 2)
         if depth == 0:
             allowed = floor + tolerance * add_up(np.abs(values) @ _WEIGHTS, which)
         rough = (_roughness(values) > allowed[:, which]).any(axis=0)

@@ -32,6 +32,7 @@ Chunk = dict[str, Array]
 Progress = Callable[[int], object]  # told of each further (run, load) that is done
 
 MAX_RUNS = 10**6
+_ALLOCATOR_SLACK = 2  # freed memory is not returned at once
 _TEST_BLOCK = 256
 _LOADS_AT_ONCE = 16
 
@@ -50,7 +51,7 @@ def plan(setting: Setting, counts: list[int], runs: int, memory_gb: float) -> Pl
     scoring = 8 * (5 * loads * n + 64 * loads) if not trainer._is_weightless else 512 * loads
     scoring += 8 * 4 * counts[-1] * min(loads, _LOADS_AT_ONCE + 2) * trainer._keeps_examples
     scoring += 8 * 4 * _TEST_BLOCK * (n + loads) * bool(setting.test_examples)
-    per_run = needs.bytes_per_run + scoring + 2 * PAGE_BYTES
+    per_run = _ALLOCATOR_SLACK * (needs.bytes_per_run + scoring + 2 * PAGE_BYTES)
     # Twice, as the chunks and as the joined curve.
     stored = 8 * (12 * loads + TRACED_LOADS * trainer._trace_size(setting))
     stored = 2 * runs * (stored + setting.save_weights * setting.dtype.itemsize * (loads + 1) * n)
@@ -117,6 +118,23 @@ def simulate(setting: Setting, counts: list[int], run_ids: range, progress: Prog
             progress(len(run_ids))
     with torch.no_grad():
         return _score(source, counts, snapshots) | _score_traces(setting, snapshots)
+
+
+def gather(chunks: Iterable[tuple[range, Chunk]], runs: int) -> Chunk:
+    """Chunks in any order, as one. Each is copied and let go: kept, they would fragment the heap."""
+    whole: Chunk = {}
+    filled: dict[str, int] = {}
+    for run_ids, chunk in chunks:
+        for key, values in chunk.items():
+            if key.startswith("axis/"):
+                whole[key] = values
+                continue
+            if key not in whole:
+                whole[key] = np.empty((runs, *values.shape[1:]), values.dtype)
+            end = run_ids.start + len(values)
+            whole[key][run_ids.start : end] = values
+            filled[key] = max(filled.get(key, 0), end)
+    return {key: values[: filled.get(key)] for key, values in whole.items()}
 
 
 def join(chunks: list[Chunk]) -> Chunk:

@@ -99,11 +99,15 @@ class Source:
     def normals(self, count: int, purpose: Purpose) -> Tensor:
         return self.take(purpose, lambda rng, size: rng.standard_normal(size), count)
 
-    def draw(self, count: int, purpose: Purpose = Purpose.INPUTS) -> Tensor:
-        """The next inputs: [runs, count, N]."""
+    def draw(
+        self, count: int, purpose: Purpose = Purpose.INPUTS, into: Tensor | None = None
+    ) -> Tensor:
+        """The next inputs [runs, count, N], which may reuse the memory of `into`."""
         inputs, n = self.setting.inputs, self.setting.n
         drawn = self.take(purpose, lambda rng, size: inputs._draw(rng, size, n), count)
-        return inputs._decode(drawn, n, self.setting.dtype)
+        return inputs._decode(
+            drawn, n, drawn.new_empty(0, dtype=self.setting.dtype) if into is None else into
+        )
 
     def label(self, inputs: Tensor) -> Answers:
         return self.answer(field_of(self.teacher_weight, inputs).double())

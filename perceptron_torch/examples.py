@@ -10,9 +10,9 @@ from ._quadrature import Array
 
 __all__ = ["Gaussian", "Ising"]
 
-# Entry b holds the eight signs of byte b, packed as int8 into one int64.
-_BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(np.int8)
-_SIGNS_OF_BYTE = torch.from_numpy((2 * _BITS - 1).view(np.int64).ravel())
+_SIGNS_OF_BYTE = torch.from_numpy(
+    2.0 * np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], 1) - 1
+)
 
 
 @dataclass(frozen=True)
@@ -31,12 +31,13 @@ class Ising:
 
     def _draw(self, rng: np.random.Generator, count: int, n: int) -> Array:
         """Packed bits. Whole words per example, so that the size of a draw changes no example."""
-        words = rng.bit_generator.random_raw((count, -(-n // 64)))
-        return words.view(np.uint8)[:, : -(-n // 8)]
+        return rng.bit_generator.random_raw((count, -(-n // 64))).view(np.uint8)
 
-    def _decode(self, packed: Tensor, n: int, dtype: torch.dtype) -> Tensor:
-        signs = _SIGNS_OF_BYTE.to(packed.device).index_select(0, packed.int().flatten())
-        return signs.view(torch.int8).view(*packed.shape[:-1], -1)[..., :n].to(dtype)
+    def _decode(self, packed: Tensor, n: int, into: Tensor) -> Tensor:
+        """Unpack on the device, in the dtype and the memory of `into`."""
+        indices = packed[..., : -(-n // 8)].int().flatten()
+        torch.index_select(_SIGNS_OF_BYTE.to(into), 0, indices, out=into.resize_(0))
+        return into.view(*packed.shape[:-1], -1)[..., :n]
 
 
 @dataclass(frozen=True)
@@ -55,5 +56,5 @@ class Gaussian:
     def _draw(self, rng: np.random.Generator, count: int, n: int) -> Array:
         return rng.standard_normal((count, n))
 
-    def _decode(self, drawn: Tensor, n: int, dtype: torch.dtype) -> Tensor:
-        return drawn.to(dtype)
+    def _decode(self, drawn: Tensor, n: int, into: Tensor) -> Tensor:
+        return drawn.to(into.dtype)

@@ -64,8 +64,7 @@ def learning_curve(
         dtype=dtype,
     )
     how = job.plan(runs, memory_gb)
-    chunks = {ids.start: chunk for ids, chunk in job.simulate([range(runs)], how)}
-    arrays = _simulation.join([chunks[start] for start in sorted(chunks)])
+    arrays = _simulation.gather(job.simulate([range(runs)], how), runs)
     return Curve(job.outline, arrays, job.predict, (job.setting.teacher, job.setting.student))
 
 

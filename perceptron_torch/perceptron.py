@@ -14,10 +14,10 @@ MAX_SIZE = 10**7
 
 def field_of(weight: Tensor, inputs: Tensor) -> Tensor:
     """h = W·S/√N: [N] maps [..., N] to [...], and [runs, N] maps [runs, P, N] to [runs, P]."""
-    scaled = weight / math.sqrt(weight.shape[-1])
-    if weight.ndim == 1:
-        return inputs @ scaled
-    return (scaled.unsqueeze(-2) @ inputs.mT).squeeze(-2)
+    product = (
+        inputs @ weight if weight.ndim == 1 else (weight.unsqueeze(-2) @ inputs.mT).squeeze(-2)
+    )
+    return product / math.sqrt(weight.shape[-1])
 
 
 class Perceptron(nn.Module):

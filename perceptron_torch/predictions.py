@@ -76,7 +76,7 @@ def predict(setting: Setting, trainer_type: type, alphas: Array, points: int = 1
     """Evaluate the overlay on a dense grid, and one example to either side of each load."""
     step = 1 / setting.n
     sides = np.maximum(alphas - step, step / 100), alphas + step
-    dense = _dense_grid(alphas, points)
+    dense = _dense_grid(alphas, points, setting.trainer._critical_load(setting))
     grid = np.unique(np.concatenate([alphas, dense, *sides]))
     found = _findings(setting, trainer_type, grid)
     notes = [f"No theory: {reason}." for reason in found if isinstance(reason, str)]
@@ -135,12 +135,12 @@ def _on_grid(name: str, values: Any, grid: Array) -> Array:
     return np.broadcast_to(np.asarray(values, dtype=float), grid.shape)
 
 
-def _dense_grid(alphas: Array, points: int) -> Array:
-    """Smooth on linear and on logarithmic axes, and with α = 1, where a line may have to break."""
+def _dense_grid(alphas: Array, points: int, pole: float) -> Array:
+    """Smooth on linear and on logarithmic axes, and around the pole, where a line may break."""
     low, high = alphas[0], alphas[-1]
-    around_one = 1 + np.outer([-1, 1], [0, 0.003, 0.01, 0.02, 0.04, 0.07]).ravel()
+    around = pole * (1 + np.outer([-1, 1], [0, 0.001, 0.003, 0.01, 0.02, 0.04, 0.07]).ravel())
     even = np.linspace(low, high, 2 * points // 3), np.geomspace(low, high, points // 3)
-    grid = np.concatenate([*even, around_one]).round(9)
+    grid = np.append(np.concatenate(even).round(9), around)
     return grid[(low < grid) & (grid < high)]
 
 

@@ -26,6 +26,9 @@ __all__ = [
     "State",
 ]
 
+# A step costs as much as it has tensor calls, and a Python number as an operand costs one more.
+_ZERO, _ONE = torch.zeros((), dtype=torch.float64), torch.ones((), dtype=torch.float64)
+
 
 @dataclass(slots=True)
 class State:
@@ -56,7 +59,7 @@ class State:
         if self._sine is not None:
             return self._sine
         R = self._measured_R()
-        return torch.addcmul(self.Q, R, R, value=-1).div_(self.Q).clamp_(min=1e-30).sqrt_()
+        return torch.addcmul(self.Q, R, R, value=-1).div_(self.Q).clamp_min_(1e-30).sqrt_()
 
     def _measured_R(self) -> Tensor:
         if self._R is None:
@@ -103,8 +106,7 @@ class ExpectedStability(Rule):
             width = width_from_norm(state.Q)
         else:
             width = state.sine if self.needs_overlap else state._scheduled_sine
-        step = label * width
-        return step * hazard(field / step, self.flip)
+        return surprise(field, label * width, self.flip)
 
 
 @dataclass
@@ -207,13 +209,16 @@ class GradientDescent(_WithRate):
 
 def width_from_norm(Q: Tensor) -> Tensor:
     """√(1 − Q), never 0."""
-    return (1 - Q).clamp_(min=1e-30).sqrt_()
+    return (_ONE - Q).clamp_min_(1e-30).sqrt_()
 
 
-def hazard(z: Tensor, flip: float = 0.0) -> Tensor:
-    """G(z) = (1 − 2p)φ(z)/(p + (1 − 2p)Φ(z)). At p = 0, erfcx avoids 0/0 on gross mistakes."""
-    scaled = z * -math.sqrt(0.5)
-    if flip == 0:
-        return torch.special.erfcx(scaled).reciprocal_().mul_(math.sqrt(2 / math.pi))
-    density = torch.exp(-scaled.square()) * math.sqrt(2 / math.pi)
-    return density / (torch.erfc(scaled) + 2 * flip / (1 - 2 * flip))
+def surprise(field: Tensor, scale: Tensor, flip: float = 0.0) -> Tensor:
+    """c·G(h/c) for the `scale` c = σs, with G(z) = (1 − 2p)φ(z)/(p + (1 − 2p)Φ(z))."""
+    x = torch.addcdiv(_ZERO, field, scale, value=-math.sqrt(0.5))
+    # √(2/π)/G. At p = 0 it is erfcx, which stays exact on gross mistakes, where φ/Φ is 0/0.
+    inverse = (
+        torch.special.erfcx(x)
+        if flip == 0
+        else (x.erfc() + 2 * flip / (1 - 2 * flip)) * x.square().exp()
+    )
+    return torch.addcdiv(_ZERO, scale, inverse, value=math.sqrt(2 / math.pi))

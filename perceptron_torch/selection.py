@@ -93,10 +93,11 @@ def _flip_pair(weight: Tensor, inputs: Tensor) -> Tensor:
     half = terms.sum(-1, keepdim=True) / 2
     terms, order = terms.sort(dim=-1, stable=True)
     position = torch.arange(terms.shape[-1], device=terms.device)
-    above = torch.searchsorted(terms, half - terms)
+    wanted = half - terms
+    above = torch.searchsorted(terms, wanted)
     partner = torch.cat([above, above - 1], dim=-1).clamp_(0, len(position) - 1)
-    first = position.repeat(2)
-    miss = (half - terms[..., first] - terms.gather(-1, partner)).abs()
+    first = torch.cat([position, position])
+    miss = (torch.cat([wanted, wanted], dim=-1) - terms.gather(-1, partner)).abs_()
     # Each pair counts once, so that rounding cannot decide between its two appearances.
     miss, best = miss.masked_fill_(partner <= first, math.inf).min(-1, keepdim=True)
     pair = order.gather(-1, torch.cat([best % len(position), partner.gather(-1, best)], dim=-1))

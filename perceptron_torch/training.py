@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from . import _checks
 from .metrics import learning_error
 from .perceptron import Readout, Student
-from .rules import hazard, width_from_norm
+from .rules import surprise, width_from_norm
 from .trainers import Pseudoinverse
 from .trainers.data import as_tensor, check_sign_labels
 
@@ -79,7 +79,7 @@ class ExpectedStabilityLoss(nn.Module):
                 f"labels have shape {list(label.shape)}: use the fields' {list(field.shape)}"
             )
         check_sign_labels(label)
-        width = self._width()
+        width = self._width(field)
         stability = (label * field).double()
         z = stability.detach() / width
         if self.flip:
@@ -87,11 +87,11 @@ class ExpectedStabilityLoss(nn.Module):
         else:
             log_chance = torch.special.log_ndtr(z)
         # Autograd through ln Φ loses its digits on gross mistakes, so the slope is attached as is.
-        slope = -width * hazard(z, self.flip)
+        slope = -surprise(stability.detach(), width, self.flip)
         loss = (slope * (stability - stability.detach()) - width**2 * log_chance).to(field.dtype)
         return {"mean": loss.mean, "sum": loss.sum, "none": loss.clone}[self.reduction]()
 
-    def _width(self) -> Tensor | float:
+    def _width(self, like: Tensor) -> Tensor:
         if isinstance(self.width, Student):
             return width_from_norm(self.width.weight.detach().double().square().mean())
-        return self.width
+        return like.new_tensor(self.width, dtype=torch.float64)

@@ -10,6 +10,7 @@ runs: 40
 figure:
   title: "Bös, Kinzel & Opper, figure 3: restricted learning of a piecewise linear teacher"
   x: effective_load
+  y_range: [-0.03, 0.95]
   from_paper: The activations and the boundary x₀ = 1/gain.
   our_choice: The gains, the loads, N, the number of runs, and the effective load as the axis.
 curves:

@@ -10,7 +10,8 @@ runs: 40
 figure:
   title: "Bös, Kinzel & Opper, figure 4: restricted learning of a tanh teacher"
   x: effective_load
-  y_range: [0, 1]
+  log_y: true
+  y_range: [0.0005, 2]
   from_paper: The activations and the thresholds of Table I. The paper shows theory alone.
   our_choice: The gains, the loads, the simulation, and the effective load as the axis.
 curves:

@@ -6,12 +6,13 @@ defaults:
   - override /trainer: restricted
 
 n: 100
-runs: 20
+runs: 10
 figure:
   title: "Bös, Kinzel & Opper, Table I: the student's gain settles at the optimal one"
   x: effective_load
   y: [effective_gain]
   log_y: true
+  y_range: [0.2, 10000]
   from_paper: The six teacher gains. The paper gives the table alone.
   our_choice: The simulation that approaches the table's gains.
 curves:

@@ -8,7 +8,8 @@ import numpy as np
 
 from .._quadrature import Array, Profile, gaussian_edges, integrate, normal_density
 
-_POINTS_AT_ONCE = 2  # keeps the nodes of the double integral within the CPU's cache
+_POINTS_AT_ONCE = 64
+_PANELS_AT_ONCE = 8  # keeps the inner integral's nodes within the CPU's cache
 
 
 def generalization_error(
@@ -53,9 +54,11 @@ def _double_integral(
     spread: Array,
     norm: Array,
 ) -> Array:
+    is_aligned = spread < 1e-12 * np.abs(R)
+
     def integrand(which: Array, x: Array) -> Array:
         label, centre = teacher(norm[which, None] * x), R[which, None] * x
-        if spread.max() < 1e-12 * np.abs(R).min():
+        if is_aligned[which].all():
             squares = (label - student(centre)) ** 2
         else:
             squares = student.smoothed(
@@ -68,4 +71,6 @@ def _double_integral(
 
     splits = bends[0] / np.maximum(norm, 1e-150)[:, None]
     edges = gaussian_edges(splits)
-    return integrate(integrand, edges, tolerance=1e-8, floor=1e-15 * teacher.power)[0]
+    return integrate(
+        integrand, edges, tolerance=1e-8, floor=1e-15 * teacher.power, at_once=_PANELS_AT_ONCE
+    )[0]

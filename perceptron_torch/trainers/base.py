@@ -86,6 +86,10 @@ class Trainer:
     def _is_weightless(self) -> bool:
         return False
 
+    def _critical_load(self, setting: Setting) -> float:
+        """Where the fitted examples are as many as the weights, and a curve may have a pole."""
+        return 1.0
+
     def _trace_size(self, setting: Setting) -> int:
         """How many numbers every run keeps for each traced load."""
         return 0

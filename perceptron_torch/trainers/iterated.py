@@ -13,7 +13,7 @@ from .. import _checks
 from .._source import Source
 from ..metrics import Geometry
 from ..perceptron import Student
-from ..rules import hazard
+from ..rules import surprise
 from ..setting import Setting
 from ..theory.optimal import bayes_sine
 from .base import Fit, Needs, Snapshot, Trace, Trainer, batch_needs, traced_counts
@@ -132,17 +132,17 @@ class Iterated(Trainer):
         """One pass of `weight` [runs, loads, N] over `examples` σS/√N [runs, P, N], in place."""
         n = weight.shape[-1]
         Q = weight.square().mean(-1).clamp_(min=1e-200)
-        half_lengths = (examples.square().sum(-1, keepdim=True) / 2).unbind(1)
-        step = width * active
+        half_lengths = (
+            torch.linalg.vector_norm(examples, dim=-1, keepdim=True).square() / 2
+        ).unbind(1)
         for i, example in enumerate(examples.unsqueeze(2).unbind(1)):
             norm = Q.sqrt()
             if measured is not None:
                 # A student that knows nothing has ρ of order 1/√N; a smaller floor blows W up.
                 overlap = (measured[0] / norm).clamp_(1 / math.sqrt(n + 1), 1 - 1e-12)
                 width = overlap.square_().reciprocal_().sub_(1).sqrt_()
-                step = width * active
             stability = example.bmm(weight.mT).squeeze(1)
-            F = hazard(stability / norm.mul_(width), self.flip).mul_(step)
+            F = surprise(stability / norm, width, self.flip).mul_(active)
             weight.addcmul_(F.unsqueeze(-1), example)
             Q.addcmul_(F, stability.addcmul_(F, half_lengths[i]), value=2 / n).clamp_(min=1e-200)
             if measured is not None:

@@ -10,7 +10,7 @@ from torch import Tensor
 from .. import _checks
 from .._source import Source
 from ..perceptron import Student
-from ..rules import hazard
+from ..rules import surprise
 from ..setting import Setting
 from .base import Fit, Needs, Snapshot, Trainer, batch_needs, report
 from .data import Data, check_sign_labels, design_matrix, per_run, set_weight
@@ -73,8 +73,7 @@ class MessagePassing(Trainer):
         for step in range(self.max_steps):
             variance = 1 / (1 + precision)
             cavity = weight @ X.mT - variance * force
-            signed_width = label * variance.sqrt()
-            new_force = hazard(cavity / signed_width, self.flip) / signed_width
+            new_force = surprise(cavity, label * variance.sqrt(), self.flip) / variance
             new_precision = (new_force * (new_force + cavity / variance)).sum(-1, keepdim=True) / n
             share = _DAMPING if step else 1.0
             force = force.lerp(new_force, share)

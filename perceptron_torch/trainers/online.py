@@ -24,7 +24,7 @@ from ..theory import optimal
 from .base import Fit, Needs, Snapshot, Trace, Trainer, traced_counts
 from .chain import Chain
 from .data import Data, check_sign_labels, set_weight
-from .stepping import Lesson, Walk, block_size, learn
+from .stepping import BLOCK, Learner, Lesson, Walk
 
 _STABILITIES = torch.linspace(-3, 3, 121, dtype=torch.float64)
 
@@ -94,7 +94,9 @@ class Online(Trainer):
         schedule = self._schedule(((seen or 0) + labels.shape[1]) / n)
         scaled = student.weight.detach().double().reshape(-1, n) * math.sqrt(n)
         with torch.inference_mode():
-            learn(scaled, Lesson(rule, activation, n, schedule), data.inputs, labels, seen)
+            learner = Learner(scaled, Lesson(rule, activation, n, schedule), seen)
+            for block in zip(data.inputs.split(BLOCK, 1), labels.split(BLOCK, 1), strict=True):
+                learner.learn(*block)
         self._check_finite(scaled)
         set_weight(student, scaled / math.sqrt(n))
 
@@ -147,7 +149,7 @@ class Online(Trainer):
         if self.solver == "chain":
             return Needs(streams + 64 * Chain.BLOCK * candidates, 2048)
         per_input = 32 if isinstance(setting.inputs, Gaussian) else 20
-        inputs = per_input * max(block_size(setting.n), candidates)
+        inputs = per_input * max(BLOCK, candidates)
         return Needs(streams + setting.n * (inputs + 200), max(1, 250_000 // setting.n))
 
     def _path(self, source: Source, counts: list[int]) -> Iterator[Snapshot]:

@@ -62,6 +62,9 @@ class Restricted(Trainer):
             )
         return []
 
+    def _critical_load(self, setting: Setting) -> float:
+        return 1 / (Kept.of(setting._labels, self._threshold_in(setting)).share or 1)
+
     def _needs(self, setting: Setting, counts: list[int]) -> Needs:
         return batch_needs(setting, counts, copies=8, squares=8, threaded=True)
 

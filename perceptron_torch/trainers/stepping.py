@@ -22,6 +22,8 @@ from ..rules import Rule, State
 from ..selection import Random, Selection
 
 TINY = 1e-300
+BLOCK = 32  # examples that are unpacked and labelled together
+_MEASURE_EVERY = 8 * BLOCK  # steps, after which the rounding in the recursion is dropped
 
 
 @dataclass(frozen=True)
@@ -42,70 +44,86 @@ class Lesson:
         return source.invert(answers) if self.rule._needs_fields else answers.targets
 
 
-def block_size(n: int) -> int:
-    """Examples that are drawn and labelled at once."""
-    return max(1, min(32, 16_384 // n))
+class Learner:
+    """Weights V [runs, N], with their Q and R carried along by recursion."""
 
+    def __init__(self, V: Tensor, lesson: Lesson, seen: int | None) -> None:
+        self.V, self.lesson, self.seen = V, lesson, seen
+        self.state = State(V.new_empty(0), lesson.activation)
+        self.measure()
 
-def learn(
-    V: Tensor,
-    lesson: Lesson,
-    inputs: Tensor,
-    labels: Tensor,
-    seen: int | None,
-    measured: tuple[Geometry, Tensor] | None = None,
-    is_binary: bool = False,
-) -> None:
-    """Update V [runs, N] in place with `inputs` [runs, B, N] and `labels` [runs, B], in order.
+    def measure(self, against_teacher: Callable[[Tensor], Geometry] | None = None) -> None:
+        """Take Q, and R if there is a teacher, from the weights themselves."""
+        n = self.lesson.n
+        if against_teacher is None:
+            Q = torch.linalg.vector_norm(self.V, dim=1, dtype=torch.float64).square_() / n**2
+        else:
+            geometry = against_teacher(self.V)
+            Q, self.state._R = geometry.Q / n, geometry.R / math.sqrt(n)
+        self.state.Q = Q.clamp_(min=TINY)
 
-    Q, and R if it is `measured` (with the teacher's fields), follow by recursion within the block.
-    """
-    n, rule = lesson.n, lesson.rule
-    if measured is None:
-        Q, R = torch.linalg.vector_norm(V, dim=1, dtype=torch.float64).square_() / n**2, None
-    else:
-        Q, R = measured[0].Q / n, measured[0].R / math.sqrt(n)
-    state = State(Q.clamp_(min=TINY), lesson.activation, None, R)
-    lengths = labels.new_full((1, 1), n) if is_binary else inputs.square().sum(-1).double()
-    half_lengths = (lengths / (2 * n)).expand_as(labels).T.unbind()
-    teacher_fields = () if measured is None else measured[1].T.unbind()
-    sines = lesson.scheduled_sines(seen or 0, labels.shape[1])
+    def learn(
+        self,
+        inputs: Tensor,
+        labels: Tensor,
+        teacher_fields: Tensor | None = None,
+        is_binary: bool = False,
+    ) -> None:
+        """One block of `inputs` [runs, B, N] with `labels` [runs, B], in order."""
+        V, n, rule, state, seen = self.V, self.lesson.n, self.lesson.rule, self.state, self.seen
+        Q, R, size, count = state.Q, state._R, labels.new_tensor(n), labels.shape[1]
+        if is_binary:
+            half_lengths = [labels.new_tensor(0.5)] * count
+        else:
+            half_lengths = _by_step(torch.linalg.vector_norm(inputs, dim=-1).square() / (2 * n))
+        xs = [] if R is None or teacher_fields is None else _by_step(teacher_fields)
+        sines = self.lesson.scheduled_sines(seen or 0, count)
+        row, step = V.unsqueeze(1), torch.empty_like(V[:, :1])
+        step_by_run = step.squeeze(1)
 
-    for i, (S, label) in enumerate(zip(inputs.unbind(1), labels.T.contiguous(), strict=True)):
-        state._alpha, state._scheduled_sine = None if seen is None else (seen + i) / n, sines[i]
-        h = torch.linalg.vecdot(V, S).double().div_(n)
-        F = rule(h, label, state)
-        V.addcmul_(F.to(V.dtype).unsqueeze(1), S)
-        Q.addcmul_(F, torch.addcmul(h, F, half_lengths[i]), value=2 / n).clamp_(min=TINY)
-        if R is not None:
-            R.addcmul_(F, teacher_fields[i], value=1 / n)
+        for i, (S, label) in enumerate(zip(inputs.unbind(1), _by_step(labels), strict=True)):
+            state._alpha, state._scheduled_sine = None if seen is None else (seen + i) / n, sines[i]
+            # torch hands a batched product to BLAS only from 400 terms up.
+            product = row.bmm(S.unsqueeze(1).mT).view(-1) if n >= 400 else torch.linalg.vecdot(V, S)
+            h = product.double().div_(size)
+            F = rule(h, label, state)
+            step_by_run.copy_(F)
+            V.addcmul_(step, S)
+            Q.addcmul_(F, torch.addcmul(h, F, half_lengths[i]), value=2 / n).clamp_min_(TINY)
+            if R is not None:
+                R.addcmul_(F, xs[i], value=1 / n)
+        self.seen = None if seen is None else seen + count
 
 
 class Walk:
     """A chunk of students that learn from the source's stream of examples."""
 
     def __init__(self, source: Source, lesson: Lesson, selection: Selection) -> None:
-        self.source, self.lesson, self.selection, self.seen = source, lesson, selection, 0
-        self.V = torch.zeros_like(source.teacher_weight)
+        self.source, self.lesson, self.selection = source, lesson, selection
+        V = torch.zeros_like(source.teacher_weight)
         if lesson.rule.initial_norm:
             direction = on_sphere(source.normals(lesson.n, Purpose.TRAINER))
-            self.V += direction * (lesson.rule.initial_norm * math.sqrt(lesson.n))
+            V += direction * (lesson.rule.initial_norm * math.sqrt(lesson.n))
+        self.learner = Learner(V, lesson, seen=0)
+        self._buffer = V.new_empty(0)  # fresh memory for every block would cost more than the steps
 
     def advance_to(self, count: int) -> Tensor:
         """The weights W [runs, N] after `count` examples in all."""
-        source, lesson = self.source, self.lesson
+        source, lesson, learner = self.source, self.lesson, self.learner
         is_binary = isinstance(source.setting.inputs, Ising)
-        while self.seen < count:
+        while (seen := learner.seen or 0) < count:
+            if seen % _MEASURE_EVERY == 0:
+                learner.measure(source.measure if lesson.rule.needs_overlap else None)
             if type(self.selection) is Random:
-                inputs = source.draw(min(block_size(lesson.n), count - self.seen))
+                inputs = source.draw(min(BLOCK - seen % BLOCK, count - seen), into=self._buffer)
             else:
-                candidates = source.draw(self.selection._candidates)
-                inputs = self.selection._choose(self.V, candidates, is_binary).unsqueeze(1)
+                candidates = source.draw(self.selection._candidates, into=self._buffer)
+                inputs = self.selection._choose(learner.V, candidates, is_binary).unsqueeze(1)
             answers = source.label(inputs)
-            measured = (
-                (source.measure(self.V), answers.field) if lesson.rule.needs_overlap else None
-            )
-            labels = lesson.labels(source, answers)
-            learn(self.V, lesson, inputs, labels, self.seen, measured, is_binary)
-            self.seen += inputs.shape[1]
-        return self.V / math.sqrt(lesson.n)
+            learner.learn(inputs, lesson.labels(source, answers), answers.field, is_binary)
+        return learner.V / math.sqrt(lesson.n)
+
+
+def _by_step(values: Tensor) -> list[Tensor]:
+    """[runs, B] as B contiguous float64 rows."""
+    return list(values.T.double().contiguous())

@@ -1,0 +1,46 @@
+"""Prints the tables of docs/performance.md, and fails if any answer or memory budget is off."""
+
+import argparse
+import platform
+import sys
+from collections.abc import Iterable
+
+import torch
+
+from . import growth, speed
+
+PARTS = ("W1", "W2", "W3", "growth", "cuda")
+
+
+def show(header: list[str], rows: Iterable[list[str]]) -> bool:
+    """As Markdown, each row as soon as it is measured. Returns whether all are sound."""
+    print("\n| " + " | ".join(header) + " |\n|" + "---|" * len(header))
+    is_sound = True
+    for row in rows:
+        print("| " + " | ".join(row) + " |", flush=True)
+        is_sound &= row[-1] not in ("DIFFER", "OVER")
+    return is_sound
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--threads", type=int, default=torch.get_num_threads())
+    options = parser.parse_args()
+    print(f"torch {torch.__version__}, {platform.machine()}, {options.threads} threads")
+    header = ["workload", "ours, s", "peer", "peer, s", "times faster", "target", "answers"]
+    sound = []
+    if chosen := [w for w in speed.workloads(options.threads) if w.name[:2] in options.only]:
+        sound.append(show(header, (r for w in chosen for r in speed.compare(w, options.threads))))
+    if "growth" in options.only and sys.platform == "linux":
+        columns = ["trainer", "N", "runs", "α", "s", "peak, MB", "budget, MB", ""]
+        sound.append(show(columns, growth.measure_all(options.threads)))
+    if "cuda" in options.only and torch.cuda.is_available():
+        sound.append(show(header, speed.compare_devices()))
+    elif "cuda" in options.only:
+        print("\nCUDA is not measured: PyTorch sees no GPU.")
+    sys.exit(0 if all(sound) else "an answer differs from its peer's, or a budget was exceeded")
+
+
+if __name__ == "__main__":
+    main()

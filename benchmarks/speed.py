@@ -1,0 +1,156 @@
+"""Each workload through `learning_curve`, beside its peers, in one process."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import threadpoolctl
+import torch
+
+from perceptron_torch import learning_curve
+from perceptron_torch.activations import Linear, Sign, Tanh
+from perceptron_torch.rules import ExpectedStability
+from perceptron_torch.trainers import EarlyStopping, Online, Pseudoinverse
+from perceptron_torch.verdict import critical_t
+
+from . import compiled, peers
+from .peers import Array
+
+EPSILON, STEP_LIMIT = 1e-4, 10_000
+
+
+class Peer(NamedTuple):
+    name: str
+    script: Callable[[int, int, list[int]], Array]
+    target: float | None  # how many times faster we aim to be
+    runs: int | None = None  # a slow loop over runs is timed on so many, and scaled up
+
+
+@dataclass(frozen=True)
+class Workload:
+    name: str
+    n: int
+    runs: int
+    alphas: Any
+    curve: Callable[..., Any]
+    peers: list[Peer]
+
+    @property
+    def counts(self) -> list[int]:
+        return [round(alpha * self.n) for alpha in self.alphas]
+
+    def ours(self, device: str = "cpu") -> Array:
+        curve = self.curve(n=self.n, runs=self.runs, alphas=self.alphas, device=device)
+        return curve.values(curve.metrics[0])
+
+
+def workloads(threads: int) -> list[Workload]:
+    batch = partial(learning_curve, Tanh(peers.GAIN), Linear())
+    online = partial(learning_curve, Sign(), Sign(), dtype=torch.float32)
+    rule, stop = ExpectedStability("measured"), {"epsilon": EPSILON, "limit": STEP_LIMIT}
+    stopping = partial(EarlyStopping, EPSILON, step_size=1.0, max_steps=STEP_LIMIT)
+    sgd, descent = partial(peers.sgd_loop, **stop), partial(peers.descent_loop, **stop)
+    numba = partial(compiled.online_numba, threads=threads)
+    found = []
+    for n, runs in ((100, 100), (400, 10)):
+        rivals = [
+            Peer("numpy pinv loop", peers.pinv_loop, 20, max(4, runs // 5)),
+            Peer("Cholesky loop", peers.cholesky_loop, 1.5),
+        ]
+        curve = partial(batch, Pseudoinverse())
+        found.append(Workload(f"W1 N={n}", n, runs, np.arange(1, 41) / 10, curve, rivals))
+    loads = np.arange(1, 21) / 5
+    rivals = [Peer("nn.Linear + SGD", sgd, 100, 4), Peer("numpy loop", descent, 2)]
+    found.append(Workload("W2", 100, 20, loads, partial(batch, stopping()), rivals))
+    curve = partial(batch, stopping(solver="autograd"))
+    found.append(
+        Workload("W2 autograd", 100, 20, loads, curve, [Peer("nn.Linear + SGD", sgd, 8, 4)])
+    )
+    loads = np.array([1, 2, 5, 10])
+    for n, runs, target in ((199, 200, 12), (1000, 100, 5)):
+        rivals = [
+            Peer("numpy loop", peers.online_loop, target, runs // 10),
+            Peer("vectorised numpy", peers.online_vectorised, 1),
+            Peer("numba", numba, None),
+        ]
+        found.append(Workload(f"W3 N={n}", n, runs, loads, partial(online, Online(rule)), rivals))
+    rivals = [
+        Peer("numba", partial(numba, is_gaussian=True), 5, 4),
+        Peer("numba, ±1 inputs", numba, None, 10),
+    ]
+    curve = partial(online, Online(rule, solver="chain"), inputs="gaussian")
+    found.append(Workload("W3 chain N=10000", 10_000, 100, loads, curve, rivals))
+    return found
+
+
+def best_time(work: Callable[[], Array], budget: float = 4.0) -> tuple[float, Array]:
+    """The best of up to five calls; no further call starts after `budget` seconds."""
+    times: list[float] = []
+    while len(times) < 5 and sum(times) < budget:
+        start = time.perf_counter()
+        result = work()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def agree(ours: Array, theirs: Array, skip: Array) -> bool:
+    """Two-sample t-test at each load. The pole is skipped, since its mean does not exist."""
+    ours, theirs = np.log(ours[:, ~skip]), np.log(theirs[:, ~skip])
+    freedom = len(ours) + len(theirs) - 2
+    pooled = (len(ours) * ours.var(0) + len(theirs) * theirs.var(0)) / freedom
+    error = np.sqrt(pooled * (1 / len(ours) + 1 / len(theirs)))
+    gap = np.abs(ours.mean(0) - theirs.mean(0))
+    return bool((gap <= critical_t(freedom + 1, 10 * len(gap)) * error).all())
+
+
+def compare(workload: Workload, threads: int) -> Iterator[list[str]]:
+    """A row for each peer. A peer gets one thread or all, whichever it is faster with."""
+    torch.set_num_threads(threads)
+    workload.curve(n=20, runs=2, alphas=[2])  # imports and caches
+    our_time, ours = best_time(workload.ours)
+    pole = (workload.alphas == 1) & workload.name.startswith("W1")
+    for peer in workload.peers:
+        peer.script(20, 2, [40])  # numba compiles here
+        runs, timings = peer.runs or workload.runs, []
+        for count in {1} if peer.name.startswith("numba") else {1, threads}:
+            with threadpoolctl.threadpool_limits(count):
+                torch.set_num_threads(count)
+                timings.append(
+                    best_time(partial(peer.script, workload.n, runs, workload.counts), 2)
+                )
+        torch.set_num_threads(threads)
+        their_time, theirs = min(timings, key=lambda timing: timing[0])
+        their_time *= workload.runs / runs
+        ratio, is_same = their_time / our_time, agree(ours, theirs, pole)
+        target = (
+            ""
+            if peer.target is None
+            else f"{peer.target:g} {'met' if ratio >= peer.target else 'missed'}"
+        )
+        times = f"{our_time:.2f}", peer.name, f"{their_time:.2f}"
+        yield [workload.name, *times, f"{ratio:.3g}", target, "agree" if is_same else "DIFFER"]
+
+
+def compare_devices() -> Iterator[list[str]]:
+    """CUDA against this machine's CPU, at N = 1000 with 1000 runs."""
+    online = partial(learning_curve, Sign(), Sign(), Online(), dtype=torch.float32)
+    batch = partial(learning_curve, Tanh(peers.GAIN), Linear(), Pseudoinverse())
+    for name, curve, loads in (("W3", online, [1, 10]), ("W1", batch, [0.5, 2])):
+        workload = Workload(name, 1000, 1000, loads, partial(curve, memory_gb=16), [])
+        curve(n=20, runs=2, alphas=[2], device="cuda")
+        (cpu_time, on_cpu), (time_, on_gpu) = (
+            best_time(partial(workload.ours, d)) for d in ("cpu", "cuda")
+        )
+        same = "agree" if np.allclose(on_cpu, on_gpu, rtol=1e-3) else "DIFFER"
+        yield [
+            f"{name} CUDA",
+            f"{time_:.2f}",
+            "our CPU",
+            f"{cpu_time:.2f}",
+            f"{cpu_time / time_:.3g}",
+            "",
+            same,
+        ]
