@@ -7,9 +7,9 @@ from collections.abc import Iterable
 
 import torch
 
-from . import growth, speed
+from . import bias, growth, speed
 
-PARTS = ("W1", "W2", "W3", "growth", "cuda")
+PARTS = ("W1", "W2", "W3", "growth", "cuda", "bias")
 
 
 def show(header: list[str], rows: Iterable[list[str]]) -> bool:
@@ -24,7 +24,7 @@ def show(header: list[str], rows: Iterable[list[str]]) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS[:-1])
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     options = parser.parse_args()
     print(f"torch {torch.__version__}, {platform.machine()}, {options.threads} threads")
@@ -35,11 +35,18 @@ def main() -> None:
     if "growth" in options.only and sys.platform == "linux":
         columns = ["trainer", "N", "runs", "α", "s", "peak, MB", "budget, MB", ""]
         sound.append(show(columns, growth.measure_all(options.threads)))
+    if "bias" in options.only:
+        columns = ["case", "inputs", "worst row", "bias / allowance", ""]
+        sound.append(show(columns, bias.measure_all()))
     if "cuda" in options.only and torch.cuda.is_available():
         sound.append(show(header, speed.compare_devices()))
     elif "cuda" in options.only:
         print("\nCUDA is not measured: PyTorch sees no GPU.")
-    sys.exit(0 if all(sound) else "an answer differs from its peer's, or a budget was exceeded")
+    sys.exit(
+        0
+        if all(sound)
+        else "an answer differs from its peer's, or a budget or an allowance was exceeded"
+    )
 
 
 if __name__ == "__main__":

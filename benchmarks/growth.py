@@ -48,7 +48,8 @@ def _measure(case: dict[str, Any], threads: int) -> tuple[float, float]:
     """Seconds, and megabytes beyond what a tiny job of the same kind has loaded. Linux only."""
     torch.set_num_threads(threads)
     alpha = case.pop("alpha")
-    learning_curve(**case | {"n": 10, "runs": 2}, alphas=[0.5, 2])
+    tiny: dict[str, Any] = case | {"n": 10, "runs": 2}
+    learning_curve(**tiny, alphas=[0.5, 2])
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
     before, start = _megabytes("VmRSS"), time.perf_counter()
     learning_curve(**case, alphas=[alpha / 8, alpha / 4, alpha / 2, alpha])

@@ -50,9 +50,10 @@ class Workload:
 def workloads(threads: int) -> list[Workload]:
     batch = partial(learning_curve, Tanh(peers.GAIN), Linear())
     online = partial(learning_curve, Sign(), Sign(), dtype=torch.float32)
-    rule, stop = ExpectedStability("measured"), {"epsilon": EPSILON, "limit": STEP_LIMIT}
+    rule = ExpectedStability("measured")
     stopping = partial(EarlyStopping, EPSILON, step_size=1.0, max_steps=STEP_LIMIT)
-    sgd, descent = partial(peers.sgd_loop, **stop), partial(peers.descent_loop, **stop)
+    sgd = partial(peers.sgd_loop, epsilon=EPSILON, limit=STEP_LIMIT)
+    descent = partial(peers.descent_loop, epsilon=EPSILON, limit=STEP_LIMIT)
     numba = partial(compiled.online_numba, threads=threads)
     found = []
     for n, runs in ((100, 100), (400, 10)):
@@ -96,7 +97,7 @@ def best_time(work: Callable[[], Array], budget: float = 4.0) -> tuple[float, Ar
     return min(times), result
 
 
-def agree(ours: Array, theirs: Array, skip: Array) -> bool:
+def agree(ours: Array, theirs: Array, skip: Any) -> bool:
     """Two-sample t-test at each load. The pole is skipped, since its mean does not exist."""
     ours, theirs = np.log(ours[:, ~skip]), np.log(theirs[:, ~skip])
     freedom = len(ours) + len(theirs) - 2

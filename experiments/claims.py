@@ -66,7 +66,7 @@ def sections(presets: Presets, seed: int, runs: int, device: str) -> list[Sectio
         "A printed number holds if ours is within one unit of its last digit. A bound holds or "
         "fails once the simulation is three standard errors to one side of it."
     )
-    origin = "BKO is Bös, Kinzel & Opper, and KC is Kinouchi & Caticha. Some may be slips of transcription."
+    origin = "BKO is Bös, Kinzel & Opper, and KC is Kinouchi & Caticha. Some may be copying slips."
     options = {"seed": seed, "runs": runs, "device": device}
     return [
         Section("Claims of Bös, Kinzel & Opper", [rule], table(batch_claims(presets, options))),
@@ -132,7 +132,9 @@ def batch_claims(presets: Presets, options: dict[str, Any]) -> Iterator[Claim]:
     best = ridge.learning_error(
         moments, one, ridge.a_of_penalty(one, ridge.optimal_penalty(labels, 1))
     )
-    yield Claim("The best ε, at α = 1", "0.01 to 0.1", number(float(best), 3), 0.01 < best < 0.1)
+    yield Claim(
+        "The best ε, at α = 1", "0.01 to 0.1", number(float(best), 3), 0.01 < float(best) < 0.1
+    )
 
 
 def online_claims(presets: Presets, options: dict[str, Any]) -> Iterator[Claim]:

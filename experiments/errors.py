@@ -65,7 +65,7 @@ def _explain(error: BaseException) -> str | None:
 def _explain_config(error: Exception) -> str:
     text = str(error)
     if isinstance(error, OverrideParseException):
-        return f"cannot read {error.override!r}: write key=value, and quote a value with , ( = or space"
+        return f"cannot read {error.override!r}: write key=value, and quote a value with symbols"
     if isinstance(error, MissingConfigException) and error.missing_cfg_file and error.options:
         group, _, option = error.missing_cfg_file.rpartition("/")
         extra = " (joblib and submitit are optional extras)" if "launcher" in group else ""

@@ -133,7 +133,7 @@ def _draw_series(
     colour = marks["color"]
     for name, (x, y) in one.lines.items():
         ax.plot(x, np.where(np.isfinite(y), y, np.nan), _dashes(name), color=colour, lw=1.3)
-    style = marks | {"ls": "none"}
+    style: dict[str, Any] = marks | {"ls": "none"}
     if spec.x == "stability":
         style = marks | {"lw": 1.6, "markevery": 10}
         ax.plot(one.x, one.mean, **style)

@@ -136,8 +136,11 @@ def _run_curve(
         folder.manifest["finished"] and is_drawn and (path / "results.csv").exists()
     ):
         write(path / "results.csv", tables.to_csv(entry.curve.rows()))
-        titled = spec and dataclasses.replace(spec, title=spec.title or describe(entry))
-        board.write_events(path, entry, titled and _write_figure(path, [entry], titled))
+        png = None
+        if spec is not None:
+            titled = dataclasses.replace(spec, title=spec.title or describe(entry))
+            png = _write_figure(path, [entry], titled)
+        board.write_events(path, entry, png)
         folder.update(finished=True, figure=drawn)
     return entry
 

@@ -31,7 +31,9 @@ def write_theory(requests: list[Request]) -> None:
         theory, outline = task.job.predict(), task.job.outline
         alphas = np.array(outline.counts) / outline.n
         reasons += [note for note in theory.notes if note.startswith("No theory")]
-        own = [row | ({"label": label} if label else {}) for row in predicted_rows(theory, alphas)]
+        own: list[tables.Row] = [
+            row | ({"label": label} if label else {}) for row in predicted_rows(theory, alphas)
+        ]
         rows += own
         series.append(Series(label, lines=predicted_lines(theory, spec.y[0], spec)))
         lead = [

@@ -114,7 +114,7 @@ class Profile:
             self._bends[spread] = _find_bends(self.function, REACH * spread)
         return self._bends[spread]
 
-    def mean(self, moment: Callable[[Array, Array], Array]) -> float:
+    def mean(self, moment: Callable[[Array, Array], Any]) -> float:
         """⟨moment(g(x), x)⟩ over a standard normal x."""
 
         def integrand(_: Array, x: Array) -> Array:

@@ -93,20 +93,18 @@ def simulate_all(
     # LAPACK gains little from a second core on small matrices, so each core takes its own chunk.
     threads_before, queue = torch.get_num_threads(), iter(parts)
     running: dict[Future[Chunk], range] = {}
+    pool = ThreadPoolExecutor(how.threads, initializer=torch.set_num_threads, initargs=(1,))
     try:
-        with ThreadPoolExecutor(how.threads, None, torch.set_num_threads, (1,)) as pool:
-            with contextlib.ExitStack() as on_exit:
-                on_exit.callback(cancelled.set)
-                while True:
-                    while len(running) <= how.threads and (part := next(queue, None)):
-                        running[pool.submit(simulate, setting, counts, part, checked_progress)] = (
-                            part
-                        )
-                    if not running:
-                        return
-                    for future in wait(running, return_when=FIRST_COMPLETED).done:
-                        yield running.pop(future), future.result()
+        while True:
+            while len(running) <= how.threads and (part := next(queue, None)):
+                running[pool.submit(simulate, setting, counts, part, checked_progress)] = part
+            if not running:
+                return
+            for future in wait(running, return_when=FIRST_COMPLETED).done:
+                yield running.pop(future), future.result()
     finally:
+        cancelled.set()
+        pool.shutdown(cancel_futures=True)
         torch.set_num_threads(threads_before)
 
 
@@ -121,7 +119,7 @@ def simulate(setting: Setting, counts: list[int], run_ids: range, progress: Prog
 
 
 def gather(chunks: Iterable[tuple[range, Chunk]], runs: int) -> Chunk:
-    """Chunks in any order, as one. Each is copied and let go: kept, they would fragment the heap."""
+    """Chunks in any order, as one. Each is let go at once, or it would fragment the heap."""
     whole: Chunk = {}
     filled: dict[str, int] = {}
     for run_ids, chunk in chunks:

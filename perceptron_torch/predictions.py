@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -40,13 +40,14 @@ class Prediction:
 # Predictions, and sentences that say why there is none.
 Findings = Prediction | str | Sequence[Prediction | str]
 Overlay = Callable[[Setting, Array], Findings]
+_Predict = TypeVar("_Predict", bound=Overlay)
 _OVERLAYS: dict[type, Overlay] = {}
 
 
-def overlay(trainer_type: type) -> Callable[[Overlay], Overlay]:
+def overlay(trainer_type: type) -> Callable[[_Predict], _Predict]:
     """Register `predict(setting, alphas)` as the theory of exactly this type of trainer."""
 
-    def register(predict: Overlay) -> Overlay:
+    def register(predict: _Predict) -> _Predict:
         _OVERLAYS[trainer_type] = predict
         return predict
 

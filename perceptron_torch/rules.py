@@ -32,7 +32,7 @@ _ZERO, _ONE = torch.zeros((), dtype=torch.float64), torch.ones((), dtype=torch.f
 
 @dataclass(slots=True)
 class State:
-    """What a rule may know besides the example. Tensors are float64 and broadcast with the field."""
+    """What a rule may know besides the example. Tensors are float64, and fit the field."""
 
     Q: Tensor  # |W|²/N; tiny, but never 0
     activation: Activation  # the student's

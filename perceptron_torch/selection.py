@@ -58,7 +58,7 @@ class Orthogonal(Selection):
 
 @dataclass
 class Pool(Selection):
-    """Ask about the input with the smallest |h| among `size` random ones. Only labels count in α."""
+    """Ask about the input of least |h| among `size` random ones. Only labels count in α."""
 
     size: int = 10
 

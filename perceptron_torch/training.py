@@ -89,7 +89,7 @@ class ExpectedStabilityLoss(nn.Module):
         # Autograd through ln Φ loses its digits on gross mistakes, so the slope is attached as is.
         slope = -surprise(stability.detach(), width, self.flip)
         loss = (slope * (stability - stability.detach()) - width**2 * log_chance).to(field.dtype)
-        return {"mean": loss.mean, "sum": loss.sum, "none": loss.clone}[self.reduction]()
+        return loss if self.reduction == "none" else getattr(loss, self.reduction)()
 
     def _width(self, like: Tensor) -> Tensor:
         if isinstance(self.width, Student):

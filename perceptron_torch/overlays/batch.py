@@ -7,10 +7,11 @@ from .._checks import SettingError
 from .._inversion import fields_for
 from .._quadrature import Array, Profile
 from ..activations import Linear, PiecewiseLinear, Sign
+from ..examples import Ising
 from ..predictions import Findings, Prediction, overlay
 from ..setting import Setting
 from ..theory import descent, gibbs, pseudoinverse, restricted, ridge
-from ..theory.labels import Moments
+from ..theory.labels import Moments, residual_shortfall
 from ..trainers import Adaline, EarlyStopping, Gibbs, Pseudoinverse, Restricted, Ridge
 
 # Nearer to the pole than so many examples, the mean is ruled by rare runs. Its variance is
@@ -22,21 +23,26 @@ _NEAR_POLE = "so close to the pole, rare runs rule the mean at this N"
 @overlay(Pseudoinverse)
 def _pseudoinverse(setting: Setting, alphas: Array) -> Prediction:
     moments, n = _field_moments(setting), setting.n
-    R, D = pseudoinverse.order_parameters(moments, alphas)
-    values = setting._metrics(R, D)
-    if type(setting.student) is Linear:
-        values["learning_error"] = pseudoinverse.learning_error(setting._labels.moments, alphas)
-    elif not setting.output_noise:
-        values["learning_error"] = np.zeros_like(alphas)
-        for i in np.nonzero((alphas > 1) & (D > 0))[0]:
-            values["learning_error"][i] = pseudoinverse.nonlinear_learning_error(
-                setting._labels, _target(setting), setting._profiles[1], alphas[i], R[i], D[i]
-            )
+
+    def predicted(moments: Moments, size: float = np.inf) -> dict[str, Array]:
+        R, D = pseudoinverse.order_parameters(moments, alphas, size)
+        values = setting._metrics(R, D)
+        if type(setting.student) is Linear:
+            least = pseudoinverse.learning_error(moments, alphas)
+            values["learning_error"] = setting.student.gain**2 * least
+        elif not setting.output_noise:
+            values["learning_error"] = np.zeros_like(alphas)
+            for i in np.nonzero((alphas > 1) & (D > 0) & (np.inf > D))[0]:
+                values["learning_error"][i] = pseudoinverse.nonlinear_learning_error(
+                    setting._labels, _target(setting), setting._profiles[1], alphas[i], R[i], D[i]
+                )
+        return values
+
     if not moments.residual:
-        return Prediction(values)
-    at_finite_n = setting._metrics(*pseudoinverse.order_parameters(moments, alphas, n))
+        return Prediction(predicted(moments))
+    nearby = [predicted(moments, n), predicted(_as_sampled(setting, alphas))]
     valid = np.abs(alphas - 1) * n >= _POLE_WIDTH - 1e-6
-    return Prediction(values, nearby=[at_finite_n], valid=valid, caveat=_NEAR_POLE)
+    return Prediction(predicted(moments), nearby=nearby, valid=valid, caveat=_NEAR_POLE)
 
 
 @overlay(Adaline)
@@ -97,7 +103,7 @@ def _early_stopping(setting: Setting, alphas: Array) -> Findings:
 
     def after(steps: Array) -> tuple[dict[str, Array], Array, Array]:
         points = [(*p.order_parameters(k), p.excess(k)) for p, k in zip(paths, steps, strict=True)]
-        R, D, excess = np.transpose(points)
+        R, D, excess = np.array(points).T
         R, D = R / gain, D / gain**2
         return setting._metrics(R, D) | {"learning_error": least + excess}, R, D
 
@@ -145,7 +151,14 @@ def _gibbs(setting: Setting, alphas: Array) -> Prediction:
     R, error, a = gibbs.solve(setting._labels.moments, alphas, trainer.beta, gain**2 * trainer.Q)
     values = setting.metrics(trainer.Q, R / gain) | {"learning_error": error}
     valid = ridge.distance_from_pole(alphas, a) * setting.n >= _POLE_WIDTH
-    return Prediction(values, valid=valid, caveat="a few soft modes hold the norm at this N")
+    if trainer.beta > setting.n:
+        # Cold samples change in kind where the exact fit just reaches the sphere. Its norm
+        # scatters from run to run, so near that load the runs lie on both sides.
+        R, D = pseudoinverse.order_parameters(_field_moments(setting), alphas)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            scatter = np.sqrt(2 / (setting.n * alphas * (1 - alphas)))
+            valid &= ~(np.abs(np.log((R**2 + D) / trainer.Q)) < 3 * scatter)
+    return Prediction(values, valid=valid, caveat="at this N the runs differ in kind")
 
 
 def _softened_pole(
@@ -160,7 +173,14 @@ def _softened_pole(
     """A penalty widens the pole's distance |P − N| to N(1 − α/a²); a finite N takes 1 from it."""
     distance = ridge.distance_from_pole(alphas, a) * setting.n * np.maximum(alphas, 1)
     at_finite_n = setting._metrics(R, D * (1 + 1 / np.maximum(distance - 1, 1)))
-    return Prediction(values, None, [at_finite_n, *nearby], distance >= _POLE_WIDTH, _NEAR_POLE)
+    moments = _field_moments(setting)
+    usual, typical = (
+        ridge.order_parameters(m, alphas, a)[1] for m in (moments, _as_sampled(setting, alphas))
+    )
+    light_tailed = setting._metrics(R, D * typical / np.maximum(usual, 1e-300))
+    return Prediction(
+        values, None, [at_finite_n, light_tailed, *nearby], distance >= _POLE_WIDTH, _NEAR_POLE
+    )
 
 
 def _target(setting: Setting) -> pseudoinverse.TargetField:
@@ -168,6 +188,16 @@ def _target(setting: Setting) -> pseudoinverse.TargetField:
         return fields_for(setting.teacher, setting.student, torch.as_tensor(x), sign).numpy()
 
     return target
+
+
+def _as_sampled(setting: Setting, alphas: Array) -> Moments:
+    """The fields' moments as a finite set of examples typically shows them."""
+    moments, teacher, noisy = _field_moments(setting), setting._profiles[0], setting._labels.moments
+    if type(setting.student) is not Linear and not setting.output_noise and not setting.flip:
+        teacher, noisy = Profile(lambda x: _target(setting)(x, 1)), moments
+    size = setting.n if isinstance(setting.inputs, Ising) else np.inf
+    share = residual_shortfall(teacher, alphas * setting.n, size) / (noisy.residual or 1)
+    return Moments(moments.slope, moments.residual / (1 + share))
 
 
 def _field_moments(setting: Setting) -> Moments:

@@ -16,7 +16,7 @@ from ..theory.labels import Labels
 from ..trainers import Iterated, MessagePassing, Online
 
 # Each step errs by O(1/N²), so after αN steps a finite N has run ahead or behind by a share of α.
-_DRIFT = 1.0
+_DRIFT = 2.0
 
 
 @overlay(Online)
@@ -48,7 +48,20 @@ def _online(setting: Setting, alphas: Array) -> Findings:
             # A run that falls behind the assumed overlap never catches up. The lag x obeys
             # dx/dα ∝ x² + noise/√N, so it runs away at α ∝ N^⅓: at 20 for N = 149.
             valid &= alphas <= 3.8 * n ** (1 / 3)
-    return Prediction(values, nearby=[drifted], valid=valid, caveat=caveat)
+    nearby = [drifted]
+    if isinstance(setting.inputs, Ising) and setting._has_sign_labels:
+        nearby.append(_with_ties(rule, values, n))
+    return Prediction(values, nearby=nearby, valid=valid, caveat=caveat)
+
+
+def _with_ties(rule: online.Modulation, values: dict[str, Array], n: int) -> dict[str, Array]:
+    """With ±1 inputs, steps of one size J make h exactly 0 with a chance of about J/(N√Q).
+
+    That biases the norm of a rule that jumps at h = 0, such as the perceptron's.
+    """
+    below, above = rule(np.array([-1e-12, 1e-12]), np.ones(2), online.Point(1.0, 0.5, 0.6, 0.8))
+    factor = 1 + 2 * abs(below - above) / (n * np.sqrt(np.maximum(values["Q"], 1e-300)))
+    return {"R": values["R"] * factor, "Q": values["Q"] * factor}
 
 
 @overlay(Iterated)

@@ -32,7 +32,7 @@ class Descent:
         self.decay = 1 - step_size * self.s / (1 + root) ** 2
 
     def lacking(self, steps: float) -> Array:
-        """f. Between whole steps, which only a search asks for, a negative factor turns smoothly."""
+        """f. Between whole steps, which a search asks for, a negative factor turns smoothly."""
         turn = np.where(self.decay < 0, math.cos(math.pi * (steps % 2)), 1)
         return turn * np.abs(self.decay) ** steps
 

@@ -1,4 +1,7 @@
-"""The replica solution for a linear student of gain 1 on the sphere (Bös, Kinzel & Opper, 26-30)."""
+"""The replica solution on the sphere (Bös, Kinzel & Opper, eqs. 26 to 30).
+
+The student is linear, of gain 1.
+"""
 
 import numpy as np
 

@@ -1,8 +1,12 @@
 """What a linear fit sees of the labels: the moments of Bös, Kinzel & Opper, eq. 25, with noise."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
-from .._quadrature import Profile
+import numpy as np
+
+from .._quadrature import Array, Profile
 
 
 @dataclass(frozen=True)
@@ -10,7 +14,7 @@ class Moments:
     """The labels are y = slope·x + a rest of mean square `residual`, uncorrelated with x."""
 
     slope: float
-    residual: float
+    residual: Any  # a number, or an array with one for each load
 
     @property
     def power(self) -> float:
@@ -40,3 +44,20 @@ class Labels:
         lost_to_flips = 4 * flip * (1 - flip) * clean.slope**2
         residual = clean.residual + lost_to_flips + self.output_noise**2
         return Moments((1 - 2 * flip) * clean.slope, residual)
+
+
+def residual_shortfall(teacher: Profile, count: Array, n: float) -> Array:
+    """By how much `count` examples typically show a smaller σ² than the rest r = g − cx has.
+
+    Fitting c takes ⟨r²x²⟩/P, and a square root of the sample's mean takes var(r²)/4σ²P; the
+    finite-N formulas already count both for a Gaussian r. A field of `n` inputs ±1 has the excess
+    kurtosis −6/N, which takes ⟨r²(x⁴ − 6x² + 3)⟩/4N. All matter for an almost linear teacher.
+    """
+    if not teacher.residual:
+        return np.zeros_like(count)
+
+    def mean(weight: Callable[[Array, Array], Array]) -> float:
+        return teacher.mean(lambda g, x: (r2 := (g - teacher.slope * x) ** 2) * weight(r2, x))
+
+    sampling = mean(lambda r2, x: x**2 + r2 / (4 * teacher.residual) - 1.75)
+    return max(sampling, 0) / count + max(mean(lambda _, x: x**4 - 6 * x**2 + 3), 0) / (4 * n)

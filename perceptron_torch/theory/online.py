@@ -104,7 +104,7 @@ def continuous_averages(labels: Labels) -> Averages:
 def learning_curve(
     rule: Modulation, averages: Averages, alpha: Array, initial_norm: float = 0.0
 ) -> tuple[Array, Array]:
-    """R and D = Q − R² at each load, from a start orthogonal to the teacher. NaN once Q diverges."""
+    """R and D = Q − R² at each load, from a start at R = 0. NaN once Q diverges."""
     evaluations = 0
 
     def velocity(log_alpha: float, state: Array) -> Array:

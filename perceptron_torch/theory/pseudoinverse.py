@@ -49,7 +49,7 @@ def inverted_moments(labels: Labels, target: TargetField, inverse: Profile) -> M
     teacher, noise = labels.teacher, labels.output_noise
     if not noise and not labels.flip:
         clean = Profile(lambda x: target(x, 1))
-        return Moments(clean.slope, clean.residual)
+        return Labels(clean).moments
 
     def power_of_t(x: Array, sign: int, power: int) -> Array:
         if not noise:

@@ -39,7 +39,7 @@ def a_of_epsilon(moments: Moments, alpha: Array, epsilon: Array | float) -> Arra
 
 
 def first_above(holds: Callable[[Array], Array], bound: Array) -> Array:
-    """The least a > bound at which the monotone condition `holds`, by bisection on ln(a − bound)."""
+    """The least a > bound at which the monotone condition `holds`, by bisection."""
     low, high = np.full(bound.shape, -30.0), np.full(bound.shape, 40.0)
     for _ in range(60):
         middle = (low + high) / 2

@@ -101,7 +101,7 @@ class Descent(Trainer):
                 minimum = self._minimum(problem, inputs.dtype)
                 outcome = descent.by_autograd(problem, minimum, self.optimizer)
             trace = _trace(source, problem, outcome.trajectory) if traced else None
-            metrics = {"stopping_step": outcome.steps, **recorded}
+            metrics: dict[str, Tensor | float] = {"stopping_step": outcome.steps, **recorded}
             yield Snapshot(outcome.weight, metrics, outcome.converged, trace)
 
 

@@ -68,7 +68,7 @@ class Gibbs(Trainer):
             yield Snapshot(self._sample(X[:, :count], answers.targets[:, :count], normals))
 
     def _sample(self, X: Tensor, y: Tensor, normals: Normals) -> Tensor:
-        """In the eigenbasis of XᵀX the energy is a sum over modes: P·E_L = Σ(½s·w² − b·w) + const."""
+        """In the eigenbasis of XᵀX the modes decouple: P·E_L = Σ(½s·w² − b·w) + const."""
         s, basis = torch.linalg.eigh(X.mT @ X)
         is_real = s > 1e-13 * s[:, -1:]
         s, b = s * is_real, (y.unsqueeze(1) @ X @ basis).squeeze(1) * is_real

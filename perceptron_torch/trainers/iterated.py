@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
@@ -19,6 +19,13 @@ from ..theory.optimal import bayes_sine
 from .base import Fit, Needs, Snapshot, Trace, Trainer, batch_needs, traced_counts
 from .data import Data, check_sign_labels, design_matrix, per_run, set_weight
 from .online import flip_notes
+
+
+class _AfterSweep(NamedTuple):
+    weight: Tensor  # [runs, loads, N]; the others are [runs, loads]
+    misclassified: Tensor
+    steps: Tensor
+    stopped: Tensor
 
 
 @dataclass
@@ -70,13 +77,11 @@ class Iterated(Trainer):
         inputs, answers = source.examples(counts[-1])
         probe = (source, answers.field) if self.overlap == "measured" else None
         history = []
-        for weight, wrong, *status in self._sweep(
-            design_matrix(inputs), answers.targets, counts, probe
-        ):
-            history.append((*source.measure(weight), wrong))
+        for last in self._sweep(design_matrix(inputs), answers.targets, counts, probe):
+            history.append((*source.measure(last.weight), last.misclassified))
         history += history[-1:] * (self.sweeps - len(history))
         R, D, wrong = (torch.stack(part, dim=-1) for part in zip(*history, strict=True))
-        steps, stopped = status
+        weight, _, steps, stopped = last
         for load, count in enumerate(counts):
             metrics: dict[str, Tensor | float] = {"misclassified": wrong[:, load, -1]}
             sweeps, geometry = torch.arange(1, self.sweeps + 1), Geometry(R[:, load], D[:, load])
@@ -89,11 +94,8 @@ class Iterated(Trainer):
 
     def _sweep(
         self, X: Tensor, y: Tensor, counts: list[int], probe: tuple[Source, Tensor] | None = None
-    ) -> Iterator[tuple[Tensor, Tensor, Tensor, Tensor]]:
-        """After each sweep: W [runs, loads, N], the share misclassified, sweeps taken, who stopped.
-
-        The loads share their first examples, so they all learn in one pass over the largest set.
-        """
+    ) -> Iterator[_AfterSweep]:
+        """The loads share their first examples, so all learn in one pass over the largest set."""
         runs, _, n = X.shape
         signed = X * y.unsqueeze(-1)  # a label times its example is all that the rule uses
         sine = X.new_tensor(bayes_sine(np.array(counts) / n, self.flip))
@@ -117,7 +119,7 @@ class Iterated(Trainer):
             before, wrong = wrong, ((weight @ signed.mT <= 0) & in_set).sum(-1) / sizes
             if self.stop == "learning_error":
                 active = active & (wrong < before)
-            yield weight, wrong, steps.long(), ~active
+            yield _AfterSweep(weight, wrong, steps.long(), ~active)
             if not active.any():
                 return
 

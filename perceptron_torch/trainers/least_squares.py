@@ -81,7 +81,7 @@ def solve_nested(
     penalty: float = 0.0,
     kept: Tensor | None = None,
 ) -> Tensor:
-    """As `solve_each`, by Cholesky factors that nested loads share. Unsound fits fall to `solve`."""
+    """As `solve_each`, by Cholesky factors that the loads share. Unsound fits go to `solve`."""
     runs, _, n = X.shape
     if kept is None:
         rows = torch.tensor(counts, device=X.device).expand(runs, -1)
