@@ -15,7 +15,8 @@ _SIGNS_OF_BYTE = np.where(np.arange(256)[:, None] >> np.arange(8) & 1, 1, -1).as
 @numba.njit(fastmath=True, inline="always")
 def _learn(weight: Any, teacher: Any, example: Any, Q: float, R: float) -> tuple[float, float]:
     n = len(weight)
-    h = x = length = np.float32(0)
+    zero: Any = np.float32(0)
+    h = x = length = zero
     for i in range(n):
         h += weight[i] * example[i]
         x += teacher[i] * example[i]

@@ -129,12 +129,9 @@ def batch_claims(presets: Presets, options: dict[str, Any]) -> Iterator[Claim]:
         "ε = 0.1 nearly doubles the asymptotic E_G", "nearly 2", number(ratio, 3), 1.75 < ratio < 2
     )
     one = np.array(1.0)
-    best = ridge.learning_error(
-        moments, one, ridge.a_of_penalty(one, ridge.optimal_penalty(labels, 1))
-    )
-    yield Claim(
-        "The best ε, at α = 1", "0.01 to 0.1", number(float(best), 3), 0.01 < float(best) < 0.1
-    )
+    a = ridge.a_of_penalty(one, ridge.optimal_penalty(labels, 1))
+    best = float(ridge.learning_error(moments, one, a))
+    yield Claim("The best ε, at α = 1", "0.01 to 0.1", number(best, 3), 0.01 < best < 0.1)
 
 
 def online_claims(presets: Presets, options: dict[str, Any]) -> Iterator[Claim]:

@@ -8,10 +8,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 import hydra
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.types import RunMode
 from omegaconf import DictConfig
 
+from . import sweep
 from .errors import UsageError, exit_on_bad_input, unknown
+from .request import Request
 from .schema import CONF_DIR, GROUPS
 
 USAGE = """\
@@ -52,30 +56,28 @@ def _through_hydra(command: str, arguments: list[str]) -> None:
     arguments = sorted(map(_quote_out, arguments), key=lambda a: bool(re.match(r"~|[^-].*=", a)))
     sys.argv = [f"perceptron-torch {command}", *arguments, f"hydra.job.name={command}"]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, and we word the message
-    hydra.main(str(CONF_DIR), "config", version_base="1.3")(_task)()
+    with sweep.OPEN:
+        hydra.main(str(CONF_DIR), "config", version_base="1.3")(_task)()
 
 
 def _task(config: DictConfig) -> None:
     """One job of Hydra's. Under a launcher this runs in a worker."""
-    from hydra.core.hydra_config import HydraConfig
-    from hydra.types import RunMode
-
-    from . import sweep
-    from .request import Request
-
     context = HydraConfig.get()
     if context.mode == RunMode.MULTIRUN:
         sweep.run_job(config, context)
         return
-    request = Request.of(config, context)
-    if context.job.name == "theory":
-        from .theory import write_theory
+    with exit_on_bad_input():  # here already, or Hydra adds a line of its own
+        request = Request.of(config, context)
+        if context.runtime.choices["hydra/launcher"] != "basic":
+            raise UsageError("hydra/launcher applies to sweeps only: add -m")
+        if context.job.name == "theory":
+            from .theory import write_theory
 
-        write_theory([request])
-    else:
-        from .run import run_and_show
+            write_theory([request])
+        else:
+            from .run import run_and_show
 
-        run_and_show(request)
+            run_and_show(request)
 
 
 def _quote_out(argument: str) -> str:

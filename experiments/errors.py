@@ -3,6 +3,7 @@
 import contextlib
 import difflib
 import errno
+import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -26,6 +27,9 @@ def exit_on_bad_input() -> Iterator[None]:
     except KeyboardInterrupt:
         print("\ninterrupted: the same command with the same out= continues", file=sys.stderr)
         sys.exit(130)
+    except BrokenPipeError:  # the reader, such as head, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
     except Exception as error:
         if (message := explain(error)) is None:
             raise
@@ -40,7 +44,7 @@ def explain(error: BaseException) -> str | None:
 def unknown(what: str, name: str, choices: Iterable[str]) -> str:
     choices = list(choices)
     by_lower = {choice.lower(): choice for choice in choices}
-    close = difflib.get_close_matches(name.lower(), by_lower, n=1)
+    close = difflib.get_close_matches(name.lower(), by_lower, n=1, cutoff=0.65)
     guess = f"did you mean {by_lower[close[0]]}? " if close else ""
     return f"unknown {what}: {guess}Use one of {', '.join(choices) or '(there are none)'}"
 
@@ -49,16 +53,16 @@ def _explain(error: BaseException) -> str | None:
     library = sys.modules.get("perceptron_torch")
     if isinstance(error, UsageError) or (library and isinstance(error, library.SettingError)):
         return str(error)
+    if isinstance(error, HydraException | OmegaConfBaseException):  # some are OSErrors too
+        return _explain_config(error)
     if isinstance(error, OSError):
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             return f"the disk is full ({error}): free some space; the same out= then continues"
-        return f"{error}: check that out= names a folder that you can write to"
+        return f"{error}: check the path and its permissions"
     if isinstance(error, yaml.YAMLError):
         return f"a config file is not valid YAML: {error}"
     if isinstance(error, UnicodeDecodeError):
         return f"a config file is not UTF-8 ({error}): save it as UTF-8"
-    if isinstance(error, HydraException | OmegaConfBaseException):
-        return _explain_config(error)
     return None
 
 
@@ -66,15 +70,10 @@ def _explain_config(error: Exception) -> str:
     text = str(error)
     if isinstance(error, OverrideParseException):
         return f"cannot read {error.override!r}: write key=value, and quote a value with symbols"
-    if isinstance(error, MissingConfigException) and error.missing_cfg_file and error.options:
-        group, _, option = error.missing_cfg_file.rpartition("/")
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, option = (_find(r"Could not find '(.*)'", text) or "").rpartition("/")
         extra = " (joblib and submitit are optional extras)" if "launcher" in group else ""
         return unknown(f"option {group}={option}", option, error.options) + extra
-    if "experiment@" in text or "@experiment" in text or "Key 'experiment' not in" in text:
-        return (
-            "a preset must open with the line '# @package _global_', before any blank line or "
-            "byte-order mark: add it, and save the file as UTF-8 without BOM"
-        )
     if "Ambiguous value" in text:
         return f"{text.splitlines()[0]}: add -m to sweep, or write a list as 'key=[1,2]'"
     cause = error.__cause__ or error.__context__ or error
@@ -93,7 +92,7 @@ def _explain_config(error: Exception) -> str:
         value = _find(r"Value '(.*)' of type", str(cause))
         return f"{key}={value} is not allowed: use {wanted}"
     lines = dict.fromkeys([text.splitlines()[0], str(cause).splitlines()[0]])
-    return ": ".join([key, *lines] if key else lines)
+    return ": ".join([key, *lines] if key else lines) + "; --cfg job shows what is expected"
 
 
 def _find(pattern: str, text: str) -> str | None:

@@ -123,7 +123,8 @@ def draw(ax: Axes, series: Sequence[Series], spec: FigureSpec) -> None:
 def _contents(
     curves: Sequence[tuple[str, Curve]], spec: FigureSpec
 ) -> tuple[list[Series], FigureSpec]:
-    spec = dataclasses.replace(spec, y=spec.y or curves[0][1].metrics[:1])
+    default = ["weight"] if spec.x == "stability" else curves[0][1].metrics[:1]
+    spec = dataclasses.replace(spec, y=spec.y or default)
     return [one for label, curve in curves for one in series_of(label, curve, spec)], spec
 
 

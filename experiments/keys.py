@@ -15,7 +15,7 @@ def fingerprint(settings: Any) -> str:
 
 def flatten(settings: dict[str, Any], prefix: str = "") -> Flat:
     """{"teacher": "Tanh", "teacher.gain": 5, ...}. A user's class keeps its module's name."""
-    flat = {}
+    flat: Flat = {}
     for key, value in settings.items():
         if isinstance(value, dict):
             flat |= flatten(value, f"{prefix}{key}.")

@@ -1,10 +1,12 @@
 """The `run` command: simulate what a request still lacks, and write and show the results."""
 
+import contextlib
 import dataclasses
 import importlib.metadata
 import platform
 import shlex
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,10 +19,11 @@ from perceptron_torch._simulation import Plan
 from . import board, figures, keys, storage, tables
 from .build import Task, build_all, with_full_key
 from .errors import UsageError
-from .folder import Folder, claim, discard, write
+from .folder import MANIFEST, Folder, claim, discard, write
 from .request import Request
 from .results import Entry, Results, load_entry
 from .schema import FigureSpec
+from .series import check_drawable
 
 _PACKAGES = ("perceptron-torch", "torch", "numpy", "scipy", "hydra-core")
 
@@ -96,6 +99,11 @@ def _run_figure(
     folder: Folder, tasks: list[tuple[Task, Plan]], request: Request, with_figure: bool
 ) -> list[Entry]:
     paths = [_job_folder(folder.path, task.label, task.settings) for task, _ in tasks]
+    if not folder.is_continued and (folder.path / MANIFEST).exists():
+        # A setting that fails at once must not cost the old results.
+        for task, plan in tasks:
+            with _naming_keys(task):
+                next(task.job.simulate([range(1)], plan._replace(threads=1)))
     folder.begin(**_provenance(request))
     entries = []
     try:
@@ -153,23 +161,37 @@ def _simulate(
     details = {"label": task.label, "outline": dataclasses.asdict(job.outline)}
     details |= _provenance(request) | {"device": str(job.setting.device)}
     done = (runs - sum(map(len, missing))) * loads
-    look = "{desc} {percentage:3.0f}% |{bar:24}| {elapsed} so far, {remaining} to go"
+    bar = tqdm(
+        desc=task.label or "simulating",
+        total=runs * loads,
+        initial=done,
+        bar_format="{desc} {percentage:3.0f}% |{bar:24}| {elapsed} so far, {remaining} to go",
+        leave=False,
+        # A log file gets the bar only for long work, and seldom.
+        **({} if sys.stderr.isatty() else {"delay": 10, "mininterval": 10}),
+    )
     try:
-        # The delay keeps the bar out of a refusal that comes at once.
-        with tqdm(
-            desc=task.label or "simulating",
-            total=runs * loads,
-            initial=done,
-            bar_format=look,
-            leave=False,
-            delay=0 if sys.stderr.isatty() else 2,
-        ) as bar:
-            for run_ids, chunk in job.simulate(missing, plan, bar.update):
+        with (
+            bar,
+            _naming_keys(task),
+            contextlib.closing(job.simulate(missing, plan, bar.update)) as chunks,
+        ):
+            for run_ids, chunk in chunks:
+                if run_ids.start == 0:
+                    check_drawable(request.figure, chunk)
                 # Not before: a setting that fails at once must not cost the old results.
                 folder.begin(**details)
                 storage.save_chunk(folder.path, run_ids, chunk)
-    except SettingError as error:
+    except UsageError:
         discard(folder)
+        raise
+
+
+@contextlib.contextmanager
+def _naming_keys(task: Task) -> Iterator[None]:
+    try:
+        yield
+    except SettingError as error:
         raise with_full_key(error, task.settings, "trainer") from error
 
 

@@ -4,7 +4,10 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from hydra._internal.core_plugins import file_config_source
+from hydra._internal.sources_registry import SourcesRegistry
 from hydra.core.config_store import ConfigStore
+from hydra.plugins.config_source import ConfigResult
 from omegaconf import MISSING
 
 _HERE = Path(__file__).parent
@@ -59,5 +62,16 @@ class Config:
     curves: list[CurveSpec] = field(default_factory=list)
 
 
+class FileConfigSource(file_config_source.FileConfigSource):
+    """A preset sets top-level keys, also where Hydra misses its header behind a byte-order mark."""
+
+    def load_config(self, config_path: str) -> ConfigResult:
+        result = super().load_config(config_path)
+        if config_path.startswith("experiment/"):
+            result.header["package"] = "_global_"
+        return result
+
+
+SourcesRegistry.instance().types["file"] = FileConfigSource
 KEYS = tuple(key.name for key in fields(Config))
 ConfigStore.instance().store(name="schema", node=Config)

@@ -29,7 +29,20 @@ class Series:
     colour: int | None = None  # series that share one are told apart by their markers
 
 
+def check_drawable(spec: FigureSpec, arrays: dict[str, Array]) -> None:
+    """Which metrics and axes a trainer gives is known from its first chunk on."""
+    is_load = spec.x in ("load", "effective_load")
+    prefix = "metric/" if is_load else f"trace/{spec.x}/"
+    names = [key.removeprefix(prefix) for key in arrays if key.startswith(prefix)]
+    if not names or (is_load and spec.x not in ("load", *names)):
+        raise UsageError(f"figure.x={spec.x} is not an axis of this trainer: use figure.x=load")
+    for metric in spec.y:
+        if metric not in names:
+            raise UsageError(unknown(f"metric {metric} along the {spec.x} axis", metric, names))
+
+
 def series_of(label: str, curve: Curve, spec: FigureSpec) -> list[Series]:
+    check_drawable(spec, curve._arrays)
     metrics = spec.y or curve.metrics[:1]
     if spec.x in ("load", "effective_load"):
         names = [_join(label, metric if len(metrics) > 1 else "") for metric in metrics]
@@ -68,8 +81,6 @@ def traced_metrics(curve: Curve, axis: str) -> list[str]:
 
 def traces(curve: Curve, axis: str, metric: str) -> list[tuple[float, Array, Array]]:
     """For each traced load: α, x, and the values [runs, len(x)]."""
-    if metric not in (names := traced_metrics(curve, axis)):
-        raise UsageError(unknown(f"metric {metric} along figure.x={axis}", metric, names))
     x, values = curve._arrays[f"axis/{axis}"], curve._arrays[f"trace/{axis}/{metric}"]
     outline, found = curve._outline, []
     for load, count in enumerate(outline.traced_counts):
@@ -82,8 +93,6 @@ def traces(curve: Curve, axis: str, metric: str) -> list[tuple[float, Array, Arr
 
 
 def _over_load(label: str, curve: Curve, metric: str, spec: FigureSpec) -> Series:
-    for name in {metric, spec.x} - {"load", *curve.metrics}:
-        raise UsageError(unknown(f"metric {name} for the figure", name, curve.metrics))
     x = curve.alphas if spec.x == "load" else curve.values(spec.x).mean(0)
     values = 1 - curve.values(metric) if spec.complement else curve.values(metric)
     tame = curve._theory.valid

@@ -7,6 +7,7 @@ import contextlib
 import sys
 import traceback
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,15 +15,21 @@ import hydra
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.errors import HydraException
 from hydra.experimental.callback import Callback
 from omegaconf import DictConfig
 
 from .errors import UsageError, exit_on_bad_input, explain
-from .folder import claim, read_json, write_json
+from .folder import MANIFEST, Folder, claim, discard, read_json, write_json
 from .request import Request, check, out_of
 
 # Drawing takes longer than a small job, and beyond so many jobs people read the report.
 MOST_JOBS_WITH_FIGURES = 24
+
+
+# The folder of the running sweep. The command line closes it, since Hydra tells no callback of
+# an error between a sweep's start and its end.
+OPEN = contextlib.ExitStack()
 
 
 class Fate(NamedTuple):
@@ -34,9 +41,6 @@ class Fate(NamedTuple):
 class SweepCallback(Callback):
     """Runs in the launching process. Hydra turns a callback's exception into a mere warning."""
 
-    def __init__(self) -> None:
-        self._held = contextlib.ExitStack()
-
     def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
         with _fatal():
             check(config, config.hydra)
@@ -44,21 +48,11 @@ class SweepCallback(Callback):
             if config.hydra.job.name == "theory":
                 _predict_sweep(config, jobs)
                 sys.exit(0)
-            self._folder = self._held.enter_context(
-                claim(out_of(config), "sweep", {}, config.overwrite)
-            )
-            self._folder.begin()
-            records = self._folder.path / ".jobs"
-            for old in records.glob("*.json"):
-                old.unlink()
-            counts = Counter(override for job in jobs for override in job)
-            names = [",".join(o for o in job if counts[o] < len(jobs)) or "job" for job in jobs]
-            write_json(records / "plan.json", names)
-            self._folder.update(finished=False)
+            self._folder = OPEN.enter_context(_open_sweep(config, jobs))
             print(f"Sweep of {len(jobs)} jobs in {self._folder.path}", flush=True)
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
-        with _fatal(), self._held:
+        with _fatal():
             from .report import write_report
             from .run import show_tensorboard
 
@@ -110,7 +104,26 @@ def fates(sweep: Path) -> list[Fate]:
 
 
 @contextlib.contextmanager
-def _fatal() -> Any:
+def _open_sweep(config: DictConfig, jobs: list[list[str]]) -> Iterator[Folder]:
+    with claim(out_of(config), "sweep", {}, config.overwrite) as folder:
+        folder.begin()
+        records = folder.path / ".jobs"
+        for old in records.glob("*.json"):
+            old.unlink()
+        counts = Counter(override for job in jobs for override in job)
+        names = [",".join(o for o in job if counts[o] < len(jobs)) or "job" for job in jobs]
+        write_json(records / "plan.json", names)
+        folder.update(finished=False)
+        try:
+            yield folder
+        except HydraException:  # a value of the wrong type, found before the first job
+            if not any(folder.path.glob(f"*/{MANIFEST}")):
+                discard(folder)
+            raise
+
+
+@contextlib.contextmanager
+def _fatal() -> Iterator[None]:
     try:
         with exit_on_bad_input():
             yield

@@ -12,7 +12,7 @@ A chunk is a dict of arrays, and chunks join along their first axis, the run:
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from typing import NamedTuple
 
@@ -72,7 +72,7 @@ def plan(setting: Setting, counts: list[int], runs: int, memory_gb: float) -> Pl
 
 def simulate_all(
     setting: Setting, counts: list[int], missing: Iterable[range], how: Plan, progress: Progress
-) -> Iterator[tuple[range, Chunk]]:
+) -> Generator[tuple[range, Chunk], None, None]:
     """The chunks of the `missing` runs, each as soon as it is finished."""
     parts = [
         span[start : start + how.runs_at_once]

@@ -1,7 +1,7 @@
 """From a setting to a curve: the library's two entry points."""
 
 import copy
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -85,7 +85,13 @@ def predicted_curve(
     if not 0 < loads[0] <= loads[-1] <= 1e6:
         _checks.refuse("alphas", alphas, "loads above 0, up to a million")
     job = Job.of(
-        teacher, student, trainer, loads[-1:], n=1000, output_noise=output_noise, flip=flip
+        teacher,
+        student,
+        trainer,
+        max(loads[-1], 1e-3),
+        n=1000,
+        output_noise=output_noise,
+        flip=flip,
     )
     theory = predict(job.setting, job.trainer_type, loads, points=0)
     if not theory.lines:
@@ -144,7 +150,7 @@ class Job:
 
     def simulate(
         self, missing: Iterable[range], how: _simulation.Plan, progress: Progress = lambda _: None
-    ) -> Iterator[tuple[range, Chunk]]:
+    ) -> Generator[tuple[range, Chunk], None, None]:
         return _simulation.simulate_all(self.setting, self.outline.counts, missing, how, progress)
 
     def predict(self) -> Theory:

@@ -16,6 +16,7 @@ from ..theory.labels import Labels
 from ..trainers import Iterated, MessagePassing, Online
 
 # Each step errs by O(1/N²), so after αN steps a finite N has run ahead or behind by a share of α.
+# The first step, from no knowledge at all, may count for one more example.
 _DRIFT = 2.0
 
 
@@ -32,7 +33,7 @@ def _online(setting: Setting, alphas: Array) -> Findings:
     else:
         averages = online.continuous_averages(labels)
 
-    loads = np.concatenate([alphas, alphas * (1 + _DRIFT / n)])
+    loads = np.concatenate([alphas, alphas + (_DRIFT * alphas + 1) / n])
     rule = _modulation(setting, loads.max())
     try:
         R, D = online.learning_curve(rule, averages, loads, trainer.rule.initial_norm)

@@ -148,6 +148,8 @@ def learning_curve(
 def _first_step(rule: Modulation, averages: Averages) -> list[float] | None:
     """One Euler step away from W = 0, or None if the rule never leaves it."""
     Fz, _, FF = averages(rule, Point(0.0, 1e-100, 0.0, 1.0))
+    if not math.isfinite(Fz + FF):
+        raise NotIntegrable("its averages are not finite at W = 0")
     if FF < 1e-50:
         return None
     return [Fz * math.sqrt(_START / FF), math.log(FF * _START)]

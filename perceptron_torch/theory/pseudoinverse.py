@@ -34,7 +34,8 @@ def order_parameters(moments: Moments, alpha: Array, n: float = np.inf) -> tuple
 
 def amplified(residual: Array | float, alpha: Array, n: float = np.inf) -> Array:
     """σ²·min(α, 1)/(|1 − α| − 1/N): the norm that is spent on fitting the residual."""
-    gap = np.maximum(np.abs(1 - alpha) - 1 / n, 0)
+    gap = np.abs(1 - alpha) - 1 / n
+    gap = np.where(gap > 1e-14, gap, 0.0)
     with np.errstate(divide="ignore", invalid="ignore"):
         return np.where(residual == 0, 0.0, residual * np.minimum(alpha, 1) / gap)
 

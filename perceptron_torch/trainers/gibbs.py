@@ -99,7 +99,10 @@ class Gibbs(Trainer):
         sign = torch.where(noise < 0, -1, 1)
         w, b = with_null_part(sign * w, normals()), sign * b
         pairings = np.random.default_rng(0)
-        for _ in range(self.sweeps):
+        for sweep in range(self.sweeps):
+            if sweep % 10 == 0:  # mirror single modes, which crosses barriers that rotations cannot
+                is_mirrored = torch.special.ndtr(normals()) < torch.sigmoid(-2 * self.beta * b * w)
+                w = torch.where(is_mirrored, -w, w)
             order = torch.from_numpy(pairings.permutation(w.shape[1])).to(w.device)
             self._rotate_pairs(w, s, b, order, normals())
         return with_null_part(sign * w, noise)

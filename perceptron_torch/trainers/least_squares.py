@@ -13,7 +13,9 @@ from .data import Data, set_weight
 
 # Singular values below so many epsilons of the largest are rounding. The usual factor max(P, N)
 # would also drop a real feature that is merely in small units.
-_CUTOFF = 8
+_CUTOFF = 4
+# The float64 decomposition itself turns exact zeros into up to 200 epsilons, where rows repeat.
+_SVD_ROUNDING = 1024 * torch.finfo(torch.float64).eps
 # Cholesky can succeed on a singular Gram matrix; the size of its pivots tells.
 _SMALLEST_PIVOT = 1e-5
 
@@ -25,12 +27,12 @@ def solve(
 
     `precision` is the dtype that X was rounded to, and `scale` its norm then, if since centred.
     """
-    cutoff = _CUTOFF * torch.finfo(precision).eps
+    cutoff = max(_CUTOFF * torch.finfo(precision).eps, _SVD_ROUNDING)
     if penalty == 0:
         floor = X.new_zeros(()) if scale is None else cutoff * scale
         return torch.linalg.pinv(X, atol=floor, rtol=X.new_tensor(cutoff)) @ t
     U, s, Vh = torch.linalg.svd(X, full_matrices=False)
-    shrink = s / (s**2 + penalty) * (s > _CUTOFF * torch.finfo(s.dtype).eps * s[..., :1])
+    shrink = s / (s**2 + penalty) * (s > _SVD_ROUNDING * s[..., :1])
     return Vh.mT @ (shrink.unsqueeze(-1) * (U.mT @ t))
 
 

@@ -1,0 +1,17 @@
+import pytest
+import torch
+from hypothesis import settings
+
+pytest.register_assert_rewrite("tests.helpers")
+settings.register_profile("seeded", derandomize=True, max_examples=15, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
+        pytest.skip("PyTorch sees no GPU")
+
+
+@pytest.fixture
+def rng():
+    return torch.Generator().manual_seed(0)

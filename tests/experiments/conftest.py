@@ -1,0 +1,58 @@
+import csv
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+from experiments.cli import main
+
+
+class Done(NamedTuple):
+    failed: bool
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch, capsys):
+    """Runs a command line in this process, in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", sys.path[:])
+
+    def call(line, *more, fails=False):
+        monkeypatch.setattr(sys, "argv", ["perceptron-torch", *line.split(), *more])
+        code = None
+        try:
+            main()
+        except SystemExit as stop:
+            code = stop.code
+        out, err = capsys.readouterr()
+        done = Done(bool(code), out, err + (code if isinstance(code, str) else ""))
+        assert done.failed == fails, done
+        return done
+
+    return call
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """For tests of something else, where drawing would take most of the time."""
+    from experiments import figures
+
+    monkeypatch.setattr(figures, "encode", lambda figure, kind: bytes(24))
+
+
+@pytest.fixture
+def read_csv():
+    return lambda path: list(csv.DictReader(Path(path).read_text("utf-8").splitlines()))
+
+
+@pytest.fixture
+def contents():
+    """Every file below a folder, with its bytes and when it was written."""
+    return lambda folder: {
+        path: (path.read_bytes(), path.stat().st_mtime_ns)
+        for path in Path(folder).rglob("*")
+        if path.is_file() and path.name != ".lock"
+    }

@@ -1,0 +1,89 @@
+"""What several test files need."""
+
+import math
+
+import numpy as np
+import torch
+
+from perceptron_torch import Student, Teacher, learning_curve, predicted_curve, rules, trainers
+from perceptron_torch.activations import Linear, PiecewiseLinear, Sign, Tanh
+from perceptron_torch.examples import Ising
+from perceptron_torch.selection import Orthogonal, Pool
+
+SIGNS = Sign(), Sign()
+
+# One curve for each way to learn: (teacher, student, trainer, options).
+WAYS = {
+    "pseudoinverse": (Tanh(2), Linear(), trainers.Pseudoinverse(), {"output_noise": 0.1}),
+    "pinv": (Tanh(2), Tanh(), trainers.Pseudoinverse("pinv"), {"flip": 0.1}),
+    "ridge": (Tanh(2), Linear(), trainers.Ridge("optimal"), {"test_examples": 300}),
+    "restricted": (Tanh(2), PiecewiseLinear(), trainers.Restricted(), {}),
+    "adaline": (Tanh(2), Tanh(), trainers.Adaline(max_steps=40), {}),
+    "early_stopping": (Tanh(2), Linear(), trainers.EarlyStopping(), {}),
+    "gibbs": (Tanh(2), Linear(), trainers.Gibbs(sweeps=5), {"inputs": "gaussian"}),
+    "iterated": (*SIGNS, trainers.Iterated(3, "measured"), {}),
+    "message_passing": (*SIGNS, trainers.MessagePassing(), {}),
+    "expected_stability": (
+        *SIGNS,
+        trainers.Online(rules.ExpectedStability(flip=0.1)),
+        {"flip": 0.1},
+    ),
+    "measured": (*SIGNS, trainers.Online(rules.ExpectedStability("measured")), {}),
+    "hebb": (*SIGNS, trainers.Online(rules.Hebb(), Pool(3)), {}),
+    "perceptron": (*SIGNS, trainers.Online(rules.Perceptron()), {}),
+    "online_adaline": (
+        *SIGNS,
+        trainers.Online(rules.Adaline(), Orthogonal()),
+        {"inputs": "gaussian"},
+    ),
+    "adatron": (*SIGNS, trainers.Online(rules.AdaTron()), {}),
+    "relaxation": (*SIGNS, trainers.Online(rules.Relaxation(0.59, "schedule"), Orthogonal()), {}),
+    "optimal_linear": (Tanh(), Tanh(), trainers.Online(rules.OptimalLinear()), {}),
+    "gradient_descent": (Tanh(), Tanh(), trainers.Online(rules.GradientDescent()), {}),
+    "chain": (*SIGNS, trainers.Online(solver="chain"), {"inputs": "gaussian"}),
+    "chain_pool": (
+        *SIGNS,
+        trainers.Online(selection=Pool(3), solver="chain"),
+        {"inputs": "gaussian"},
+    ),
+}
+
+
+def small_curve(way, **changes):
+    *setting, options = WAYS[way]
+    return learning_curve(*setting, **{"n": 15, "runs": 6, "alphas": [0.6, 3]} | options | changes)
+
+
+def assert_same_values(one, other, runs=slice(None), loads=slice(None), tolerance=1e-7):
+    """`one` equals that part of `other`, to rounding."""
+    assert one.metrics == other.metrics
+    for metric in one.metrics:
+        expected = other.values(metric)[runs, loads]
+        np.testing.assert_allclose(
+            one.values(metric), expected, tolerance, tolerance, err_msg=metric
+        )
+
+
+def assert_agrees(curve):
+    """No row differs, and the leading metric agrees at every load."""
+    rows = curve.rows()
+    assert [row for row in rows if row["verdict"] == "differs"] == []
+    lead = [row for row in rows if row["metric"] == curve.metrics[0]]
+    assert [row for row in lead if row["verdict"] != "agrees"] == []
+
+
+def theory(teacher, student, trainer, alpha, curve="theory", **noise):
+    """The predicted metrics at one load."""
+    rows = predicted_curve(teacher, student, trainer, alphas=alpha, **noise)
+    return {row["metric"]: row["value"] for row in rows if row["curve"] == curve}
+
+
+def problem(rng, teacher, student, n, count, runs=None, dtype=torch.float64):
+    """A student, and ±1 inputs with a teacher's labels."""
+    options = {"runs": runs, "generator": rng, "dtype": dtype}
+    inputs = Ising().sample(*([runs] if runs else []), count, n, generator=rng, dtype=dtype)
+    return Student(n, student, **options), inputs, Teacher(n, teacher, **options)(inputs)
+
+
+def design(inputs):
+    return inputs.double() / math.sqrt(inputs.shape[-1])

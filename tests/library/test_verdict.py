@@ -1,0 +1,69 @@
+import math
+
+import pytest
+
+from perceptron_torch import Prediction, learning_curve, overlay
+from perceptron_torch.activations import Linear, Tanh
+from perceptron_torch.overlays.batch import _pseudoinverse
+from perceptron_torch.trainers import Online, Pseudoinverse
+from perceptron_torch.verdict import critical_t, judge
+from tests.helpers import SIGNS
+
+
+@pytest.mark.parametrize(
+    ("mean", "theory", "margin", "valid", "verdict"),
+    [
+        (1.04, 1, 0.05, True, "agrees"),
+        (1.06, 1, 0.05, True, "differs"),
+        (0.94, 1, 0.05, True, "differs"),
+        (1.0, 1, 0.11, True, "inconclusive"),
+        (1.2, 1, 0.11, True, "differs"),
+        (1e-9, 0, 1e-7, True, "agrees"),
+        (1e-3, 0, 1e-2, True, "inconclusive"),
+        (5.0, 1, 0.05, False, "inconclusive"),
+        (1.0, 1, math.nan, True, "inconclusive"),
+        (9.0, math.inf, 0.05, True, "inconclusive"),
+        (1.0, math.nan, 0.05, True, "no theory"),
+    ],
+)
+def test_the_rule(mean, theory, margin, valid, verdict):
+    assert judge(mean, theory, margin, 1e-7, valid) == verdict
+
+
+def test_critical_t_is_corrected_for_the_rows():
+    # Student's table at 10 degrees of freedom, two-sided 1% and 0.1%.
+    assert (critical_t(11, 1), critical_t(11, 10)) == pytest.approx((3.169, 4.587), abs=1e-3)
+
+
+@pytest.mark.parametrize("setting", [(Tanh(5), Linear(), Pseudoinverse()), (*SIGNS, Online())])
+def test_a_right_theory_hardly_ever_differs(setting):
+    options = {"n": 40, "runs": 20, "alphas": [0.3, 0.7, 0.9, 1, 1.3, 2]}
+    curves = [learning_curve(*setting, seed=seed, **options) for seed in range(40)]
+    alarms = sum(any(row["verdict"] == "differs" for row in curve.rows()) for curve in curves)
+    assert alarms <= 2  # at the promised 1% a curve, three of 40 have a chance under 1%
+
+
+@pytest.mark.parametrize("factor", [0.9, 1.1])
+def test_a_theory_that_is_off_by_a_tenth_differs(factor):
+    class Misjudged(Pseudoinverse):
+        pass
+
+    @overlay(Misjudged)
+    def predict(setting, alphas):
+        right = _pseudoinverse(setting, alphas)
+        values, *nearby = (
+            {k: factor * v for k, v in p.items()} for p in (right.values, *right.nearby)
+        )
+        return Prediction(values, nearby=nearby)
+
+    for seed in range(5):
+        rows = learning_curve(Tanh(5), Linear(), Misjudged(), alphas=[0.4, 3], seed=seed).rows()
+        assert {r["verdict"] for r in rows if r["metric"] == "generalization_error"} == {"differs"}
+
+
+def test_the_pole_gets_no_verdict_and_its_flanks_the_finite_size_allowance():
+    curve = learning_curve(Tanh(5), Linear(), Pseudoinverse(), alphas=[0.9, 0.97, 1], runs=20)
+    assert {row["verdict"] for row in curve.rows() if row["alpha"] > 0.9} == {"inconclusive"}
+    # The inverse Wishart mean at N = 100 and P = 90 is 1.276, against 1.163 at N → ∞.
+    one_example_on = 1.28573 - 1.16301
+    assert curve._theory.allowance["generalization_error"][0] > 1.276 - 1.163 + one_example_on
