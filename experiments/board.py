@@ -50,7 +50,8 @@ def _over_load(curve: Curve, line: str | None) -> Iterator[Stamped]:
             if line is None
             else curve._theory.at(curve.alphas, metric, line)
         )
-        group = "curves" if "error" in metric else "order_parameters"
+        # Groups are shown in alphabetical order, so the leading metric opens the page.
+        group = "curves" if metric in (curve.metrics[0], "learning_error") else "more_curves"
         for step, value in zip(steps, values, strict=True):
             yield step, _scalar(f"{group}/{metric} (step = {scale} α)", value)
 

@@ -135,7 +135,7 @@ def batch_claims(presets: Presets, options: dict[str, Any]) -> Iterator[Claim]:
 
 
 def online_claims(presets: Presets, options: dict[str, Any]) -> Iterator[Claim]:
-    def predicted(trainer: Online, alpha: float) -> float:
+    def predicted(trainer: Online | MessagePassing, alpha: float) -> float:
         rows = predicted_curve(Sign(), Sign(), trainer, alphas=alpha)
         return next(row["value"] for row in rows if row["metric"] == "classification_error")
 
@@ -152,6 +152,9 @@ def online_claims(presets: Presets, options: dict[str, Any]) -> Iterator[Claim]:
     lead = hebb.values("classification_error") - optimal.values("classification_error")
     yield _above("Expected stability beats Hebb: its lead at α = 10", "above 0", lead[:, -1], 0)
     yield _printed("One pass: α·e_g tends to", "0.44", 1e4 * predicted(Online(), 1e4))
+    yield _printed(
+        "The same number, read as the Bayes value", "0.44", 1e4 * predicted(MessagePassing(), 1e4)
+    )
     selected = predicted(Online(selection=Orthogonal()), 20) * math.pi * math.exp(20 / math.pi)
     yield _printed("Selection: e_g·π·exp(α/π) at α = 20", "1.00", selected)
 

@@ -43,7 +43,7 @@ def describe(flat: Flat, keys: Sequence[str]) -> str:
 
 def show(value: Any) -> str:
     if isinstance(value, list) and len(value) > 4:
-        return f"[{show(value[0])} … {show(value[-1])}, {len(value)} values]"
+        return f"[{show(value[0])} to {show(value[-1])}, {len(value)} values]"
     if isinstance(value, list):
         return "[" + ", ".join(map(show, value)) + "]"
     return f"{value:.10g}" if isinstance(value, float) else str(value)

@@ -25,8 +25,8 @@ class Prediction:
 
     A prediction with a `reference` name only approximates or bounds the trainer: it is drawn, and
     never judged. Each entry of `nearby` holds values that a finite N could give instead; their
-    distances add to the verdict's margin. Where `valid` is False no verdict is given, for the
-    reason in `caveat`.
+    offsets in one direction add up, and widen the verdict's margin. Where `valid` is False no
+    verdict is given, for the reason in `caveat`.
     """
 
     values: Mapping[str, ArrayLike]
@@ -98,7 +98,8 @@ def predict(setting: Setting, trainer_type: type, alphas: Array, points: int = 1
         value = line[here]
         with np.errstate(invalid="ignore"):
             shift = np.fmax(abs(line[below] - value), abs(line[above] - value))
-            shifts = sum(abs(other[name][here] - value) for other in nearby if name in other)
+            offsets = [0 * value, *(other[name][here] - value for other in nearby if name in other)]
+            shifts = np.maximum(np.maximum(offsets, 0).sum(0), -np.minimum(offsets, 0).sum(0))
         allowance[name] = (
             np.nan_to_num(shift) + shifts + _bias_scale(name, value) * _RELATIVE_BIAS * step
         )

@@ -5,6 +5,7 @@ from hypothesis import settings
 pytest.register_assert_rewrite("tests.helpers")
 settings.register_profile("seeded", derandomize=True, max_examples=15, deadline=None, database=None)
 settings.load_profile("seeded")
+torch.set_num_threads(1)  # the tests themselves run side by side
 
 
 def pytest_runtest_setup(item):

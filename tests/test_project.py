@@ -21,13 +21,25 @@ LAYERS = [
     {"jobs", "__init__"},
 ]
 PUBLIC = {
-    "perceptron_torch": "Curve Prediction Readout Setting SettingError Student Teacher learning_curve overlay predicted_curve",
+    "perceptron_torch": (
+        "Curve Prediction Readout Setting SettingError Student Teacher learning_curve "
+        "overlay predicted_curve"
+    ),
     "perceptron_torch.activations": "Erf Linear PiecewiseLinear Sign Tanh",
     "perceptron_torch.examples": "Gaussian Ising",
-    "perceptron_torch.metrics": "classification_error estimated_error generalization_error learning_error order_parameters overlap",
-    "perceptron_torch.rules": "AdaTron Adaline ExpectedStability GradientDescent Hebb OptimalLinear Perceptron Relaxation Rule State",
+    "perceptron_torch.metrics": (
+        "classification_error estimated_error generalization_error learning_error "
+        "order_parameters overlap"
+    ),
+    "perceptron_torch.rules": (
+        "AdaTron Adaline ExpectedStability GradientDescent Hebb OptimalLinear Perceptron "
+        "Relaxation Rule State"
+    ),
     "perceptron_torch.selection": "Orthogonal Pool Random",
-    "perceptron_torch.trainers": "Adaline EarlyStopping Fit Gibbs Iterated MessagePassing Online Pseudoinverse Restricted Ridge Trainer",
+    "perceptron_torch.trainers": (
+        "Adaline EarlyStopping Fit Gibbs Iterated MessagePassing Online Pseudoinverse "
+        "Restricted Ridge Trainer"
+    ),
     "perceptron_torch.training": "ExpectedStabilityLoss StoppingCriterion",
     "experiments": "load plot",
 }

@@ -35,7 +35,8 @@ def test_seeds_pool_and_trainers_pair_without_simulating(cli, read_csv, monkeypa
 
 def test_a_sweep_over_n_extrapolates_to_the_theory(cli, read_csv, no_figures):
     cli(
-        "run -m teacher=linear teacher.output_noise=1 inputs=gaussian n=16,24,48 runs=3000 alphas=1.5 out=a"
+        "run -m teacher=linear teacher.output_noise=1 inputs=gaussian "
+        "n=16,24,48 runs=3000 alphas=1.5 out=a"
     )
     (row,) = read_csv("a/extrapolation.csv")
     # The exact mean is 1/(1 − 2/N). A line in 1/N through these sizes misses its limit by 0.006.

@@ -137,7 +137,7 @@ def test_help_and_typos_answer_without_torch(tmp_path):
     script = """
 import sys
 from experiments.cli import main
-for line in ["--help", "list", "run --help", "run --cfg job", "run rnus=1", "run +rnus=1", "run rule=x"]:
+for line in "--help; list; run --help; run --cfg job; run rnus=1; run +a=1; run rule=x".split(";"):
     sys.argv = ["perceptron-torch", *line.split()]
     try:
         main()

@@ -32,10 +32,10 @@ def curve_of(trainer=None, **options):
 
 @pytest.mark.parametrize("way", WAYS)
 def test_a_run_depends_on_nothing_but_its_seed_and_number(way):
-    before, threads = torch.get_rng_state(), torch.get_num_threads()
+    before = torch.get_rng_state()
     whole = small_curve(way)
     assert torch.equal(before, torch.get_rng_state())
-    assert torch.get_num_threads() == threads
+
     assert_same_values(small_curve(way, runs=1), whole, runs=slice(1))
     assert_same_values(small_curve(way, alphas=3), whole, loads=slice(1, 2))
     assert_same_values(small_curve(way, alphas=0.6), whole, loads=slice(1))
@@ -49,6 +49,19 @@ def test_any_memory_budget_gives_the_same_results(way, seed, room):
     least = float(str(refusal.value).split("need ")[1].split()[0])
     tight = small_curve(way, seed=seed, memory_gb=1.01 * room * least)
     assert_same_values(tight, small_curve(way, seed=seed))
+
+
+@pytest.mark.parametrize("way", ["pseudoinverse", "restricted", "early_stopping", "gibbs"])
+def test_chunks_in_threads_give_the_same_results(way):
+    alone = small_curve(way, runs=25)
+    torch.set_num_threads(3)
+    try:
+        together = small_curve(way, runs=25)
+        assert torch.get_num_threads() == 3
+    finally:
+        torch.set_num_threads(1)
+    for key, values in alone._arrays.items():
+        np.testing.assert_allclose(together._arrays[key], values, atol=1e-9)
 
 
 def test_chunks_shrink_with_the_budget():

@@ -1,0 +1,20 @@
+"""The benchmarks' peers solve the same problems as we do. Nothing here is timed."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+
+from benchmarks import speed
+
+
+@pytest.mark.parametrize("index", [0, 2, 4, 6])
+def test_peers_agree_with_the_library_and_a_wrong_answer_does_not(index):
+    workload = dataclasses.replace(
+        speed.workloads(1)[index], n=40, runs=12, alphas=np.array([0.25, 4])
+    )
+    ours, skip = workload.ours(), np.zeros(2, dtype=bool)
+    for peer in workload.peers:
+        theirs = peer.script(workload.n, workload.runs, workload.counts)
+        assert speed.agree(ours, theirs, skip)
+        assert not speed.agree(ours, 1.5 * theirs, skip)
