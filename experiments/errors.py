@@ -91,6 +91,8 @@ def _explain_config(error: Exception) -> str:
         )
         value = _find(r"Value '(.*)' of type", str(cause))
         return f"{key}={value} is not allowed: use {wanted}"
+    if key and re.search(r"is not Optional|value 'None'", text):
+        return f"{key} has no value: give it one, or remove its line"
     lines = dict.fromkeys([text.splitlines()[0], str(cause).splitlines()[0]])
     return ": ".join([key, *lines] if key else lines) + "; --cfg job shows what is expected"
 

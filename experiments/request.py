@@ -96,7 +96,7 @@ def _settings(config: DictConfig) -> Settings:
     for group in GROUPS:
         if not isinstance(settings[group], dict) or "_target_" not in settings[group]:
             raise UsageError(
-                f"{group} has no _target_: choose it as {group}=OPTION or, in a preset, as "
-                f"'- override /{group}: OPTION' under defaults; your own option names its class"
+                f"{group} reads as {settings[group]!r}, not as keys with a _target_: choose it as "
+                f"{group}=OPTION or, in a preset, as '- override /{group}: OPTION' under defaults"
             )
     return {key: settings[key] for key in SETTINGS}

@@ -7,6 +7,7 @@ from typing import Any
 from hydra._internal.core_plugins import file_config_source
 from hydra._internal.sources_registry import SourcesRegistry
 from hydra.core.config_store import ConfigStore
+from hydra.errors import HydraException
 from hydra.plugins.config_source import ConfigResult
 from omegaconf import MISSING
 
@@ -69,6 +70,8 @@ class FileConfigSource(file_config_source.FileConfigSource):
         result = super().load_config(config_path)
         if config_path.startswith("experiment/"):
             result.header["package"] = "_global_"
+            if not result.config:
+                raise HydraException(f"{config_path} is empty: give it the keys that it should set")
         return result
 
 

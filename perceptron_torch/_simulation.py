@@ -26,7 +26,7 @@ from ._source import PAGE_BYTES, Purpose, Source
 from .metrics import Geometry
 from .perceptron import field_of
 from .setting import Setting
-from .trainers.base import TRACED_LOADS, Snapshot, Trace, Trainer
+from .trainers.base import TRACED_LOADS, Snapshot, Trace
 
 Chunk = dict[str, Array]
 Progress = Callable[[int], object]  # told of each further (run, load) that is done
@@ -80,7 +80,10 @@ def simulate_all(
         for start in range(0, len(span), how.runs_at_once)
     ]
     if how.threads == 1:
-        yield from ((part, simulate(setting, counts, part, progress)) for part in parts)
+        for part in parts:
+            with _own_randomness(setting, part):
+                chunk = simulate(setting, counts, part, progress)
+            yield part, chunk
         return
 
     cancelled = threading.Event()
@@ -110,10 +113,9 @@ def simulate_all(
 
 def simulate(setting: Setting, counts: list[int], run_ids: range, progress: Progress) -> Chunk:
     source, snapshots = Source(setting, run_ids), []
-    with _own_randomness(setting, run_ids):
-        for snapshot in setting.trainer._path(source, counts):
-            snapshots.append(snapshot)
-            progress(len(run_ids))
+    for snapshot in setting.trainer._path(source, counts):
+        snapshots.append(snapshot)
+        progress(len(run_ids))
     with torch.no_grad():
         return _score(source, counts, snapshots) | _score_traces(setting, snapshots)
 
@@ -146,10 +148,7 @@ def join(chunks: list[Chunk]) -> Chunk:
 
 @contextlib.contextmanager
 def _own_randomness(setting: Setting, run_ids: range) -> Iterator[None]:
-    """A user's `fit` may draw from torch's global generator: seed it, and put it back after."""
-    if type(setting.trainer)._path is not Trainer._path:
-        yield
-        return
+    """A user's code may draw from torch's global generator: seed it, and put it back after."""
     devices = [setting.device] if setting.device.type == "cuda" else []
     seed = int(
         np.random.default_rng([Purpose.TRAINER, run_ids.start, setting.seed]).integers(2**32)

@@ -1,6 +1,8 @@
 """Distributions of the inputs S. Both have zero mean and unit variance."""
 
+import functools
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,9 +12,16 @@ from ._quadrature import Array
 
 __all__ = ["Gaussian", "Ising"]
 
-_SIGNS_OF_BYTE = torch.from_numpy(
-    2.0 * np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], 1) - 1
-)
+
+@functools.cache
+def _signs_of_byte(device: torch.device, dtype: torch.dtype) -> Tensor:
+    bits = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
+    return torch.from_numpy(2.0 * bits - 1).to(device, dtype)
+
+
+def _home(generator: torch.Generator | None, device: torch.device | str | None) -> Any:
+    """Where to draw: a generator works only on its own device."""
+    return device if generator is None else generator.device
 
 
 @dataclass(frozen=True)
@@ -26,7 +35,7 @@ class Ising:
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> Tensor:
-        bits = torch.randint(2, shape, generator=generator)
+        bits = torch.randint(2, shape, generator=generator, device=_home(generator, device))
         return (2 * bits - 1).to(device, dtype or torch.get_default_dtype())
 
     def _draw(self, rng: np.random.Generator, count: int, n: int) -> Array:
@@ -36,7 +45,7 @@ class Ising:
     def _decode(self, packed: Tensor, n: int, into: Tensor) -> Tensor:
         """Unpack on the device, in the dtype and the memory of `into`."""
         indices = packed[..., : -(-n // 8)].int().flatten()
-        torch.index_select(_SIGNS_OF_BYTE.to(into), 0, indices, out=into.resize_(0))
+        torch.index_select(_signs_of_byte(into.device, into.dtype), 0, indices, out=into.resize_(0))
         return into.view(*packed.shape[:-1], -1)[..., :n]
 
 
@@ -51,7 +60,9 @@ class Gaussian:
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> Tensor:
-        return torch.randn(shape, generator=generator, dtype=dtype).to(device)
+        return torch.randn(
+            shape, generator=generator, dtype=dtype, device=_home(generator, device)
+        ).to(device)
 
     def _draw(self, rng: np.random.Generator, count: int, n: int) -> Array:
         return rng.standard_normal((count, n))

@@ -90,6 +90,7 @@ def predicted_curve(
         trainer,
         max(loads[-1], 1e-3),
         n=1000,
+        inputs="gaussian",
         output_noise=output_noise,
         flip=flip,
     )

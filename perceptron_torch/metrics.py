@@ -51,7 +51,7 @@ class Geometry(NamedTuple):
 
     @property
     def overlap(self) -> Tensor:
-        return self.R / self.Q.clamp(min=1e-300).sqrt()
+        return self.R / self.Q.clamp(min=3e-308).sqrt()
 
 
 def order_parameters(teacher: Perceptron, student: Perceptron) -> tuple[Tensor, Tensor]:

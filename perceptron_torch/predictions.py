@@ -16,6 +16,8 @@ THEORY = "theory"
 
 # A self-averaging quantity is biased by O(1/N). docs/theory.md gives the measured sizes.
 _RELATIVE_BIAS = 2.0
+# A flip can be a continuous label's whole error; with fewer than so many, nothing self-averages.
+FEW_FLIPS = 5
 _ROUNDING = {torch.float64: 1e-7, torch.float32: 1e-5}
 
 
@@ -110,6 +112,12 @@ def predict(setting: Setting, trainer_type: type, alphas: Array, points: int = 1
         notes.append(
             f"No verdict at α = {_list(alphas[~valid])}: {exact.caveat or 'not valid there'}."
         )
+    if setting.flip and not setting._has_sign_labels and THEORY in lines:
+        # An online student remembers about N examples.
+        remembered = setting.n * (np.maximum(alphas, 1) if setting.trainer._keeps_examples else 1)
+        if (is_rare := valid & (setting.flip * remembered < FEW_FLIPS)).any():
+            notes.append(f"No verdict at α = {_list(alphas[is_rare])}: a run sees too few flips.")
+            valid &= ~is_rare
     facts = {name: float(value) for p in predictions.values() for name, value in p.facts.items()}
     return Theory(grid, lines, allowance, rounding, valid, notes, facts)
 

@@ -27,7 +27,9 @@ __all__ = [
 ]
 
 # A step costs as much as it has tensor calls, and a Python number as an operand costs one more.
-_ZERO, _ONE = torch.zeros((), dtype=torch.float64), torch.ones((), dtype=torch.float64)
+_ONE, _MINUS_ROOT_HALF, _PEAK = torch.tensor(
+    [1, -math.sqrt(0.5), math.sqrt(2 / math.pi)], dtype=torch.float64, device="cpu"
+)
 
 
 @dataclass(slots=True)
@@ -43,7 +45,7 @@ class State:
 
     @property
     def alpha(self) -> float:
-        """Examples seen so far, over N."""
+        """Examples seen so far, over N: 0 at the first."""
         if self._alpha is None:
             raise _checks.SettingError("the rule depends on the load: pass seen= to update()")
         return self._alpha
@@ -214,11 +216,11 @@ def width_from_norm(Q: Tensor) -> Tensor:
 
 def surprise(field: Tensor, scale: Tensor, flip: float = 0.0) -> Tensor:
     """c·G(h/c) for the `scale` c = σs, with G(z) = (1 − 2p)φ(z)/(p + (1 − 2p)Φ(z))."""
-    x = torch.addcdiv(_ZERO, field, scale, value=-math.sqrt(0.5))
+    x = (field / scale).mul_(_MINUS_ROOT_HALF)
     # √(2/π)/G. At p = 0 it is erfcx, which stays exact on gross mistakes, where φ/Φ is 0/0.
     inverse = (
         torch.special.erfcx(x)
         if flip == 0
         else (x.erfc() + 2 * flip / (1 - 2 * flip)) * x.square().exp()
     )
-    return torch.addcdiv(_ZERO, scale, inverse, value=math.sqrt(2 / math.pi))
+    return (scale / inverse).mul_(_PEAK)

@@ -87,9 +87,10 @@ class Setting:
     def _labels(self) -> Labels:
         return Labels(self._profiles[0], self.output_noise, self.flip)
 
-    @property
+    @cached_property
     def _has_sign_labels(self) -> bool:
-        return type(self.teacher) is Sign and not self.output_noise
+        fields = probe_fields()
+        return torch.equal(self.teacher(fields), fields.sign()) and not self.output_noise
 
     @property
     def _is_realizable(self) -> bool:
@@ -118,14 +119,18 @@ def _activation(role: str, activation: nn.Module) -> nn.Module:
     if hasattr(activation, "field"):
         _checks.refuse(role, type(activation).__name__, "its activation, such as Tanh()")
     module, fields = frozen_copy(activation), probe_fields()
-    outputs = module(fields)
-    is_elementwise = (
-        isinstance(outputs, torch.Tensor)
-        and outputs.shape == fields.shape
-        and torch.allclose(module(fields[::3]), outputs[::3])
+    fix = "an elementwise function of tensors that is finite, and keeps its input and its dtype"
+    try:
+        outputs, some = module(fields), module(probe_fields()[::3])
+    except (TypeError, ValueError, RuntimeError) as error:
+        _checks.refuse(role, module, f"{fix} ({error})")
+    is_alike = isinstance(outputs, torch.Tensor) and (outputs.shape, outputs.dtype) == (
+        fields.shape,
+        fields.dtype,
     )
-    if not (is_elementwise and outputs.isfinite().all() and outputs.dtype == fields.dtype):
-        _checks.refuse(role, module, "an elementwise function that is finite and keeps the dtype")
+    is_sound = is_alike and outputs.isfinite().all() and torch.allclose(some, outputs[::3])
+    if not (is_sound and torch.equal(fields, probe_fields())):
+        _checks.refuse(role, module, fix)
     return module
 
 

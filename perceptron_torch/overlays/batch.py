@@ -8,10 +8,10 @@ from .._inversion import fields_for
 from .._quadrature import Array, Profile
 from ..activations import Linear, PiecewiseLinear, Sign
 from ..examples import Ising
-from ..predictions import Findings, Prediction, overlay
+from ..predictions import FEW_FLIPS, Findings, Prediction, overlay
 from ..setting import Setting
 from ..theory import descent, gibbs, pseudoinverse, restricted, ridge
-from ..theory.labels import Moments, residual_shortfall
+from ..theory.labels import Labels, Moments, residual_shortfall
 from ..trainers import Adaline, EarlyStopping, Gibbs, Pseudoinverse, Restricted, Ridge
 
 # Nearer to the pole than so many examples, the mean is ruled by rare runs. Its variance is
@@ -50,6 +50,8 @@ def _adaline(setting: Setting, alphas: Array) -> Findings:
     """Plain descent from zero stays in the span of the examples, and so finds the pseudoinverse."""
     if setting.trainer.optimizer is not torch.optim.SGD:
         return "only plain gradient descent is known to find the pseudoinverse"
+    if setting.trainer.tolerance > 1e-8:
+        return "with a tolerance above 1e-8, descent stops short of the pseudoinverse"
     if type(setting.student) is Linear:
         return _pseudoinverse(setting, alphas)
     try:
@@ -137,7 +139,8 @@ def _restricted(setting: Setting, alphas: Array) -> Findings:
     low, high = at(np.maximum(load - spread - 1 / n, 0), n), at(load + spread - 1 / n, n)
     at_finite_n = {name: (low[name] + high[name]) / 2 for name in low}
     valid = (np.abs(load - 1) >= _POLE_WIDTH / n + 3 * spread) & (load * n >= _POLE_WIDTH)
-    caveat = "runs keep too few examples, or some keep about N"
+    valid &= not setting.flip or setting.flip * np.maximum(load, 1) * n >= FEW_FLIPS
+    caveat = "runs keep too few examples or flipped labels, or some keep about N"
     is_optimal = setting.trainer.threshold == "optimal"
     facts = restricted.optimum(labels.teacher)._asdict() if is_optimal else {}
     values = at(load) | {"effective_load": load}
@@ -192,12 +195,13 @@ def _target(setting: Setting) -> pseudoinverse.TargetField:
 
 def _as_sampled(setting: Setting, alphas: Array) -> Moments:
     """The fields' moments as a finite set of examples typically shows them."""
-    moments, teacher, noisy = _field_moments(setting), setting._profiles[0], setting._labels.moments
-    if type(setting.student) is not Linear and not setting.output_noise and not setting.flip:
-        teacher, noisy = Profile(lambda x: _target(setting)(x, 1)), moments
+    moments, labels = _field_moments(setting), setting._labels
+    if type(setting.student) is not Linear and not setting.output_noise:
+        labels = Labels(Profile(lambda x: _target(setting)(x, 1)), flip=setting.flip)
     size = setting.n if isinstance(setting.inputs, Ising) else np.inf
-    share = residual_shortfall(teacher, alphas * setting.n, size) / (noisy.residual or 1)
-    return Moments(moments.slope, moments.residual / (1 + share))
+    return Moments(
+        moments.slope, moments.residual / (1 + residual_shortfall(labels, alphas * setting.n, size))
+    )
 
 
 def _field_moments(setting: Setting) -> Moments:

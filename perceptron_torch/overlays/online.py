@@ -1,5 +1,7 @@
 """The theory of each trainer of Kinouchi & Caticha."""
 
+import math
+
 import numpy as np
 import torch
 
@@ -18,51 +20,90 @@ from ..trainers import Iterated, MessagePassing, Online
 # Each step errs by O(1/N²), so after αN steps a finite N has run ahead or behind by a share of α.
 # The first step, from no knowledge at all, may count for one more example.
 _DRIFT = 2.0
+_ANYWHERE = online.Point(alpha=1.0, Q=0.5, overlap=0.6, sine=0.8)
 
 
 @overlay(Online)
 def _online(setting: Setting, alphas: Array) -> Findings:
     trainer, n = setting.trainer, setting.n
-    labels = _labels_seen(setting)
-    if setting._has_sign_labels:
-        averages = online.sign_averages(setting.flip, trainer.selection._density)
-    elif type(trainer.selection) is not Random:
-        return "selection of examples is solved for labels ±1 only"
-    elif labels is None:
-        return "noisy labels that pass through a nonlinear inverse are not solved"
-    else:
-        averages = online.continuous_averages(labels)
+    # The last load tells whether the rule's drift outruns the chance overlap of its start.
+    loads = np.concatenate([alphas, alphas + (_DRIFT * alphas + 1) / n, [1.0]])
+    rule, norm = _modulation(setting, loads.max()), trainer.rule.initial_norm
+    averages = _averages(setting, rule)
+    if isinstance(averages, str):
+        return averages
 
-    loads = np.concatenate([alphas, alphas + (_DRIFT * alphas + 1) / n])
-    rule = _modulation(setting, loads.max())
+    def integrate(overlap: float = 0.0) -> tuple[Array, Array]:
+        return online.learning_curve(rule, averages, loads, norm, overlap)
+
+    def metrics(R: Array, D: Array, part: int = 0) -> dict[str, Array]:
+        return setting._metrics(R[:-1].reshape(2, -1)[part], D[:-1].reshape(2, -1)[part])
+
     try:
-        R, D = online.learning_curve(rule, averages, loads, trainer.rule.initial_norm)
+        R, D = integrate()
+        values, nearby = metrics(R, D), [metrics(R, D, part=1)]
+        if norm and n * R[-1] ** 2 < D[-1]:
+            # As for an even teacher, where R = 0 is a fixed point that only a finite N leaves.
+            up, down = (metrics(*integrate(sign / math.sqrt(n + 1))) for sign in (1, -1))
+            nearby.append({name: (up[name] + down[name]) / 2 for name in up})
     except online.NotIntegrable as error:
         return f"the rule's equations could not be integrated ({error})"
-    values, drifted = map(setting._metrics, np.split(R, 2), np.split(D, 2))
-    valid, caveat = np.ones(len(alphas), dtype=bool), "finite N ends the exponential decay"
+    if isinstance(setting.inputs, Ising) and setting._has_sign_labels:
+        nearby.append(_with_ties(setting, rule, values))
+    valid = _is_decay_valid(setting, alphas, values["classification_error"])
+    return Prediction(
+        values, nearby=nearby, valid=valid, caveat="finite N ends the exponential decay"
+    )
+
+
+def _averages(setting: Setting, rule: online.Modulation) -> online.Averages | str:
+    """How to average this rule, or why it cannot be done."""
+    selection, fields = setting.trainer.selection, np.linspace(-3, 3, 200)
+    with torch.random.fork_rng(devices=[]):
+        one, other = (rule(fields, np.ones_like(fields), _ANYWHERE) for _ in range(2))
+    if not np.array_equal(one, other, equal_nan=True):
+        return "the rule is random or keeps a state, so it is no function of the example"
+    if setting._has_sign_labels:
+        if type(selection) is Orthogonal and _jump(rule):
+            return "the rule jumps at h = 0, where the queries lie, so rounding decides its step"
+        return online.sign_averages(setting.flip, selection._density)
+    if type(selection) is not Random:
+        return "selection of examples is solved for labels ±1 only"
+    if (labels := _labels_seen(setting)) is None:
+        return "noisy labels that pass through a nonlinear inverse are not solved"
+    return online.continuous_averages(labels, rule)
+
+
+def _jump(rule: online.Modulation) -> float:
+    """Of F at h = 0."""
+    below, above = rule(np.array([-1e-12, 1e-12]), np.ones(2), _ANYWHERE)
+    return abs(below - above) if abs(below - above) > 1e-6 * abs(below) + 1e-9 else 0.0
+
+
+def _with_ties(
+    setting: Setting, rule: online.Modulation, values: dict[str, Array]
+) -> dict[str, Array]:
+    """With ±1 inputs, steps of one size J make h exactly 0 with a chance of about J/(N√Q).
+
+    That biases the norm of a rule that jumps there, such as the perceptron's. A pool of K finds a
+    tie K times as often, and then the errors move too.
+    """
+    pool = setting.trainer.selection._candidates
+    factor = 1 + 2 * pool * _jump(rule) / (setting.n * np.sqrt(np.maximum(values["Q"], 1e-300)))
+    return {name: values[name] * factor for name in (values if pool > 1 else ("R", "Q"))}
+
+
+def _is_decay_valid(setting: Setting, alphas: Array, mistakes: Array) -> Array:
+    trainer, n, valid = setting.trainer, setting.n, np.ones(len(alphas), dtype=bool)
     if type(trainer.selection) is Orthogonal:
         if isinstance(setting.inputs, Ising):
             # A ±1 query keeps a field of about 130/N³, which must stay well below the angle.
-            valid &= np.pi * values["classification_error"] > 10 * 130 / n**3
+            valid &= np.pi * mistakes > 10 * 130 / n**3
         if isinstance(trainer.rule, ExpectedStability) and not trainer.rule.needs_overlap:
             # A run that falls behind the assumed overlap never catches up. The lag x obeys
             # dx/dα ∝ x² + noise/√N, so it runs away at α ∝ N^⅓: at 20 for N = 149.
             valid &= alphas <= 3.8 * n ** (1 / 3)
-    nearby = [drifted]
-    if isinstance(setting.inputs, Ising) and setting._has_sign_labels:
-        nearby.append(_with_ties(rule, values, n))
-    return Prediction(values, nearby=nearby, valid=valid, caveat=caveat)
-
-
-def _with_ties(rule: online.Modulation, values: dict[str, Array], n: int) -> dict[str, Array]:
-    """With ±1 inputs, steps of one size J make h exactly 0 with a chance of about J/(N√Q).
-
-    That biases the norm of a rule that jumps at h = 0, such as the perceptron's.
-    """
-    below, above = rule(np.array([-1e-12, 1e-12]), np.ones(2), online.Point(1.0, 0.5, 0.6, 0.8))
-    factor = 1 + 2 * abs(below - above) / (n * np.sqrt(np.maximum(values["Q"], 1e-300)))
-    return {"R": values["R"] * factor, "Q": values["Q"] * factor}
+    return valid
 
 
 @overlay(Iterated)

@@ -32,7 +32,9 @@ def generalization_error(
         (group,) = np.nonzero((teacher_range == ranges[0]) & (student_range == ranges[1]))
         for start in range(0, len(group), _POINTS_AT_ONCE):
             i = group[start : start + _POINTS_AT_ONCE]
-            errors[i] = _double_integral(teacher, student, bends, R[i], spread[i], norm[i])
+            with np.errstate(over="ignore", invalid="ignore"):
+                found = _double_integral(teacher, student, bends, R[i], spread[i], norm[i])
+            errors[i] = np.where(np.isnan(found), np.inf, found)  # an unbounded student overflowed
     return errors.reshape(shape)
 
 

@@ -46,18 +46,25 @@ class Labels:
         return Moments((1 - 2 * flip) * clean.slope, residual)
 
 
-def residual_shortfall(teacher: Profile, count: Array, n: float) -> Array:
-    """By how much `count` examples typically show a smaller σ² than the rest r = g − cx has.
+def residual_shortfall(labels: Labels, count: Array, n: float) -> Array:
+    """The share by which `count` examples typically show a smaller σ² than r = y − cx has.
 
     Fitting c takes ⟨r²x²⟩/P, and a square root of the sample's mean takes var(r²)/4σ²P; the
     finite-N formulas already count both for a Gaussian r. A field of `n` inputs ±1 has the excess
-    kurtosis −6/N, which takes ⟨r²(x⁴ − 6x² + 3)⟩/4N. All matter for an almost linear teacher.
+    kurtosis −6/N, which takes ⟨r²(x⁴ − 6x² + 3)⟩/4N. All matter where r is heavy-tailed: for an
+    almost linear teacher, and for rare flips.
     """
-    if not teacher.residual:
+    moments, noise = labels.moments, labels.output_noise**2
+    if not moments.residual:
         return np.zeros_like(count)
 
-    def mean(weight: Callable[[Array, Array], Array]) -> float:
-        return teacher.mean(lambda g, x: (r2 := (g - teacher.slope * x) ** 2) * weight(r2, x))
+    def mean(term: Callable[[Array, Array], Array]) -> float:
+        def over_signs(g: Array, x: Array) -> Any:
+            return sum(p * term((sign * g - moments.slope * x) ** 2, x) for sign, p in labels.signs)
 
-    sampling = mean(lambda r2, x: x**2 + r2 / (4 * teacher.residual) - 1.75)
-    return max(sampling, 0) / count + max(mean(lambda _, x: x**4 - 6 * x**2 + 3), 0) / (4 * n)
+        return labels.teacher.mean(over_signs) / moments.residual
+
+    fitting = mean(lambda r2, x: (r2 + noise) * x**2)
+    fourth = mean(lambda r2, _: r2**2 + 6 * r2 * noise + 3 * noise**2) / moments.residual
+    lattice = mean(lambda r2, x: r2 * (x**4 - 6 * x**2 + 3))
+    return max(fitting + fourth / 4 - 1.75, 0) / count + max(lattice, 0) / (4 * n)

@@ -21,6 +21,7 @@ from .._quadrature import (
     GAUSSIAN_EDGES,
     Array,
     ArrayFunction,
+    Profile,
     gaussian_edges,
     gaussian_rule,
     integrate,
@@ -77,16 +78,9 @@ def sign_averages(flip: float, density: ArrayFunction | None) -> Averages:
     return averages
 
 
-def continuous_averages(labels: Labels) -> Averages:
+def continuous_averages(labels: Labels, rule: Modulation) -> Averages:
     """For any teacher and random examples: a fixed rule over the labels, an adaptive one over h."""
-    x, weights = gaussian_rule(labels.teacher.bends())
-    noise, noise_weights = hermegauss(12 if labels.output_noise else 1)
-    signs, chances = np.transpose(labels.signs)
-    label = np.add.outer(np.outer(labels.teacher(x), signs), labels.output_noise * noise).ravel()
-    weights = np.outer(np.outer(weights, chances), noise_weights / noise_weights.sum()).ravel()
-    x = np.repeat(x, len(signs) * len(noise))
-    matters = weights > 1e-14
-    x, label, weights = x[matters], label[matters], weights[matters]
+    x, label, weights = _label_nodes(labels, rule)
 
     def averages(rule: Modulation, at: Point) -> Array:
         def integrand(which: Array, w: Array) -> Array:
@@ -101,10 +95,43 @@ def continuous_averages(labels: Labels) -> Averages:
     return averages
 
 
+def _label_nodes(labels: Labels, rule: Modulation) -> tuple[Array, Array, Array]:
+    """Teacher's fields, labels and their weights, split wherever the rule bends in the label."""
+
+    def bends(field: float, label_of: ArrayFunction, spread: float = 1.0) -> Array:
+        at = Point(1.0, 0.5, 0.6, 0.8)
+        return Profile(lambda v: rule(np.full_like(v, field), label_of(v), at)).bends(spread)
+
+    teacher, noise, parts = labels.teacher, labels.output_noise, []
+    # A bend that moves with the student's field is smoothed by the average over that field.
+    one, other = (bends(field, np.positive, teacher.power**0.5 + noise) for field in (0.31, -0.77))
+    fixed = one[(np.abs(one[:, None] - other) < 1e-5).any(axis=1)]
+    for sign, chance in labels.signs:
+        through_teacher = bends(0.31, lambda v, s=sign: s * teacher(v)) if len(fixed) else []  # type: ignore[misc]
+        x, weights = gaussian_rule(np.union1d(teacher.bends(), through_teacher))
+        clean = sign * teacher(x)[:, None]
+        if noise and len(fixed):
+            z, z_weights = gaussian_rule((fixed - clean) / noise)
+        else:
+            z, z_weights = hermegauss(12 if noise else 1)
+            z_weights = z_weights / z_weights.sum()
+        nodes = np.broadcast_arrays(
+            x[:, None], clean + noise * z, chance * weights[:, None] * z_weights
+        )
+        parts.append(np.reshape(nodes, (3, -1)))
+    x, label, weights = np.hstack(parts)
+    matters = weights > 1e-12
+    return x[matters], label[matters], weights[matters]
+
+
 def learning_curve(
-    rule: Modulation, averages: Averages, alpha: Array, initial_norm: float = 0.0
+    rule: Modulation,
+    averages: Averages,
+    alpha: Array,
+    initial_norm: float = 0.0,
+    overlap: float = 0.0,
 ) -> tuple[Array, Array]:
-    """R and D = Q − R² at each load, from a start at R = 0. NaN once Q diverges."""
+    """R and D = Q − R² at each load, from a start at that `overlap`. NaN once Q diverges."""
     evaluations = 0
 
     def velocity(log_alpha: float, state: Array) -> Array:
@@ -125,9 +152,11 @@ def learning_curve(
 
     leaves_range.terminal = True  # type: ignore[attr-defined]
 
-    start = [0.0, 2 * math.log(initial_norm)] if initial_norm else _first_step(rule, averages)
-    if start is None:
-        return np.zeros_like(alpha), np.zeros_like(alpha)
+    start = (
+        [math.atanh(overlap), 2 * math.log(initial_norm)]
+        if initial_norm
+        else _first_step(rule, averages)
+    )
     span = math.log(_START), math.log(alpha.max())
     solution = scipy.integrate.solve_ivp(
         velocity, span, start, "LSODA", dense_output=True, events=leaves_range, rtol=1e-8, atol=1e-8
@@ -145,11 +174,11 @@ def learning_curve(
     return norm * np.tanh(rapidity), (norm / np.cosh(np.clip(rapidity, -300, 300))) ** 2
 
 
-def _first_step(rule: Modulation, averages: Averages) -> list[float] | None:
-    """One Euler step away from W = 0, or None if the rule never leaves it."""
-    Fz, _, FF = averages(rule, Point(0.0, 1e-100, 0.0, 1.0))
+def _first_step(rule: Modulation, averages: Averages) -> list[float]:
+    """One Euler step away from W = 0."""
+    Fz, _, FF = averages(rule, Point(_START, 1e-100, 0.0, 1.0))
     if not math.isfinite(Fz + FF):
         raise NotIntegrable("its averages are not finite at W = 0")
     if FF < 1e-50:
-        return None
+        raise NotIntegrable("it does not move at W = 0; give it an initial_norm")
     return [Fz * math.sqrt(_START / FF), math.log(FF * _START)]

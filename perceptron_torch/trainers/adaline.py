@@ -34,8 +34,11 @@ class Descent(Trainer):
         if self.max_steps is not None:
             _checks.whole("max_steps", self.max_steps, 1, MAX_STEPS)
         _checks.one_of("solver", self.solver, "auto", "autograd")
-        if not callable(self.optimizer):
-            _checks.refuse("optimizer", self.optimizer, "a class such as torch.optim.SGD")
+        # L-BFGS would search along one line for all runs together.
+        if not callable(self.optimizer) or self.optimizer is torch.optim.LBFGS:
+            _checks.refuse(
+                "optimizer", self.optimizer, "an elementwise one such as torch.optim.SGD"
+            )
 
     def fit(self, student: Student, inputs: Any, targets: Any) -> Fit:
         data = Data.of(student, inputs, targets)

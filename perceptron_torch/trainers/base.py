@@ -70,7 +70,8 @@ class Trainer:
 
     def __init_subclass__(cls) -> None:
         # An inherited shortcut for whole curves would bypass a subclass's own fit.
-        if "fit" in vars(cls) and "_path" not in vars(cls):
+        first = next(base for base in cls.__mro__ if {"fit", "_path"} & vars(base).keys())
+        if "_path" not in vars(first):
             for name in ("_path", "_needs", "_keeps_examples", "_is_weightless"):
                 setattr(cls, name, vars(Trainer)[name])
 

@@ -57,11 +57,14 @@ def traced_steps(max_steps: int) -> list[int]:
     return sorted({0, max_steps} | ladder)
 
 
+@torch.inference_mode(False)
 def by_autograd(
     problem: Problem, minimum: Tensor | float, make_optimizer: MakeOptimizer = torch.optim.SGD
 ) -> Outcome:
     """All runs step together. Each keeps the weights of its own first step within the goal."""
-    X, y, student, goal = problem.X, problem.y, problem.student, problem.goal
+    X, y = (t.clone() if t.is_inference() else t for t in (problem.X, problem.y))
+    student, goal = problem.student, problem.goal
+    minimum = minimum.unsqueeze(1) if isinstance(minimum, Tensor) else minimum
     runs, count, _ = X.shape
     largest = torch.linalg.eigvalsh(X @ X.mT if count < X.shape[2] else X.mT @ X)[:, -1]
     curvature = _input_curvature(X, largest) * _activation_curvature(student, y)
@@ -95,7 +98,7 @@ def by_autograd(
         if goal.epsilon is None:
             within = slopes <= goal.tolerance * first_slope
         else:
-            within = errors <= torch.as_tensor(minimum).to(X).view(-1, 1) + goal.excess(first_error)
+            within = errors <= minimum + goal.excess(first_error)
         last = torch.where(within.any(1), within.byte().argmax(1), size - 1)
         reached = weights.take_along_dim(last.view(-1, 1, 1), 1).squeeze(1)
         final = torch.where(done.unsqueeze(1), final, reached)

@@ -29,7 +29,7 @@ class MessagePassing(Trainer):
         ω = XW − vg,   g = σG(σω/√v)/√v,   Λ = Σg(g + ω/v)/N,   v = 1/(1 + Λ),   W = v(Xᵀg + ΛW),
 
     damped, until the direction of W moves by less than `tolerance`. It assumes independent inputs
-    of unit variance, and labels that are wrong with probability `flip`.
+    of equal variance, and labels that are wrong with probability `flip`.
     """
 
     flip: float = 0.0
@@ -64,7 +64,9 @@ class MessagePassing(Trainer):
             yield Snapshot(weight, {"stopping_step": steps}, converged)
 
     def _iterate(self, X: Tensor, y: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        runs, _, n = X.shape
+        runs, count, n = X.shape
+        # Inputs of any common scale are brought to unit variance.
+        unit = count**0.5 / torch.linalg.vector_norm(X, dim=(1, 2), keepdim=True).clamp(min=1e-150)
         label = y.unsqueeze(1)
         weight = mean_weight = X.new_zeros(runs, 1, n)
         force, precision = torch.zeros_like(label), X.new_zeros(runs, 1, 1)
@@ -72,14 +74,14 @@ class MessagePassing(Trainer):
         done = torch.zeros_like(precision, dtype=torch.bool)
         for step in range(self.max_steps):
             variance = 1 / (1 + precision)
-            cavity = weight @ X.mT - variance * force
+            cavity = unit * weight @ X.mT - variance * force
             new_force = surprise(cavity, label * variance.sqrt(), self.flip) / variance
             new_precision = (new_force * (new_force + cavity / variance)).sum(-1, keepdim=True) / n
             share = _DAMPING if step else 1.0
             force = force.lerp(new_force, share)
             precision = precision.lerp(new_precision.clamp(0, 1e100), share)
             mean_weight = mean_weight.lerp(weight, share)
-            new_weight = (force @ X + precision * mean_weight) / (1 + precision)
+            new_weight = (unit * force @ X + precision * mean_weight) / (1 + precision)
             moved = (_unit(new_weight) - _unit(weight)).norm(dim=-1, keepdim=True)
             # A run that blows up keeps its last sane weights, and is reported as unconverged.
             is_sane = new_weight.norm(dim=-1, keepdim=True) < 1e30

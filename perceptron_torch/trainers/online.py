@@ -23,7 +23,7 @@ from ..setting import Setting
 from ..theory import optimal
 from .base import Fit, Needs, Snapshot, Trace, Trainer, traced_counts
 from .chain import Chain
-from .data import Data, check_sign_labels, set_weight
+from .data import Data, as_tensor, check_sign_labels, set_weight
 from .stepping import BLOCK, Learner, Lesson, Walk
 
 _STABILITIES = torch.linspace(-3, 3, 121, dtype=torch.float64)
@@ -65,6 +65,7 @@ class Online(Trainer):
                 f"selection={self.selection} has no say in given examples: use Random(), or ask "
                 "selection.choose() for each query and pass it to update()"
             )
+        Data.of(student, inputs, targets)
         start = Student.from_weight(student.weight, student.activation)
         self.reset(start, generator)
         self.update(start, inputs, targets, seen=0)
@@ -77,8 +78,8 @@ class Online(Trainer):
         `seen` counts the earlier examples; only a rule that depends on the load needs it.
         """
         if np.ndim(inputs) == student.weight.ndim:
-            inputs, targets = torch.as_tensor(inputs).unsqueeze(-2), torch.as_tensor(targets)
-            targets = targets.unsqueeze(-1)
+            inputs = as_tensor("inputs", inputs).unsqueeze(-2)
+            targets = as_tensor("targets", targets).unsqueeze(-1)
         data, rule, n = Data.of(student, inputs, targets), self.rule, student.n
         if rule.needs_overlap:
             raise _checks.SettingError(
@@ -90,6 +91,8 @@ class Online(Trainer):
         if rule.needs_sign_labels:
             check_sign_labels(data.targets)
         activation = frozen_copy(student.activation, data.inputs.device)
+        if isinstance(rule, GradientDescent):
+            require_gradient(activation, data.inputs.device)
         labels = invert(activation, data.targets) if rule._needs_fields else data.targets
         schedule = self._schedule(((seen or 0) + labels.shape[1]) / n)
         scaled = student.weight.detach().double().reshape(-1, n) * math.sqrt(n)
@@ -132,7 +135,8 @@ class Online(Trainer):
             if setting.save_weights or setting.test_examples:
                 _checks.refuse("solver", "chain", "explicit for save_weights or test_examples")
         one = torch.ones(2, dtype=torch.float64)
-        F = rule(one, one, State(one / 2, setting.student, 1.0, one / 2, None, 0.5))
+        with torch.random.fork_rng(devices=[]):
+            F = rule(one, one, State(one / 2, setting.student, 1.0, one / 2, None, 0.5))
         if not isinstance(F, Tensor) or F.shape != one.shape:
             _checks.refuse("rule", rule, "a rule that returns a tensor of the field's shape")
         return flip_notes(rule.flip, setting, "rule") if isinstance(rule, ExpectedStability) else []

@@ -71,9 +71,9 @@ class Learner:
     ) -> None:
         """One block of `inputs` [runs, B, N] with `labels` [runs, B], in order."""
         V, n, rule, state, seen = self.V, self.lesson.n, self.lesson.rule, self.state, self.seen
-        Q, R, size, count = state.Q, state._R, labels.new_tensor(n), labels.shape[1]
+        Q, R, size, count = state.Q, state._R, labels.new_full((), n), labels.shape[1]
         if is_binary:
-            half_lengths = [labels.new_tensor(0.5)] * count
+            half_lengths = [labels.new_full((), 0.5)] * count
         else:
             half_lengths = _by_step(torch.linalg.vector_norm(inputs, dim=-1).square() / (2 * n))
         xs = [] if R is None or teacher_fields is None else _by_step(teacher_fields)

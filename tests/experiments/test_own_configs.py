@@ -75,6 +75,9 @@ def test_spellings_of_one_preset_are_the_same_settings(cli, text):
         (PRESET.replace("penalty", "penalti"), "utf-8", "did you mean penalty?"),
         (PRESET.replace("  penalty", "\tpenalty"), "utf-8", "not valid YAML"),
         (PRESET + "teacher: sign\n", "utf-8", "override /teacher"),
+        (PRESET + "figure:\n  title:\n", "utf-8", "figure.title has no value"),
+        (PRESET.replace("penalty: ", "penalty:\xa0"), "utf-8", r"penalty:\xa0"),
+        ("", "utf-8", "is empty"),
         (PRESET, "utf-16", "save it as UTF-8"),
     ],
 )

@@ -132,7 +132,9 @@ def test_bad_settings_are_refused_by_name(bad):
         curve_of(**bad)
 
 
-@pytest.mark.parametrize("teacher", [Tanh, nn.Softmax(0), torch.log, "tanh", lambda h: h.float()])
+@pytest.mark.parametrize(
+    "teacher", [Tanh, nn.Softmax(0), torch.log, "tanh", lambda h: h.float(), math.tanh, torch.relu_]
+)
 def test_an_activation_must_be_an_elementwise_function(teacher):
     with pytest.raises(SettingError, match="is not allowed"):
         learning_curve(teacher, Linear(), Pseudoinverse(), alphas=1)
@@ -209,6 +211,17 @@ def test_one_fit_gives_a_curve_and_one_registration_its_theory(base):
         return Prediction(setting.metrics(Q=scale**2 * (alphas + R**2), R=scale * R))
 
     assert_agrees(learning_curve(*SIGNS, Correlator(), alphas=[1, 3]))
+
+
+def test_a_fit_from_a_mixin_is_not_bypassed():
+    class Idle:
+        def fit(self, student, inputs, targets):
+            pass
+
+    class Mixed(Idle, Ridge):
+        pass
+
+    assert not curve_of(Mixed()).values("Q").any()
 
 
 def test_a_users_random_trainer_is_seeded_and_leaves_the_global_generator_alone():

@@ -69,11 +69,18 @@ class PretendDevice(TorchFunctionMode):
         elif name in ("__getitem__", "__setitem__"):
             assert marks[0] or not any(marks), "a host tensor is indexed from the device"
         elif any(marks) and name != "copy_":
-            on_host = [t for t, mark in zip(tensors, marks, strict=True) if not mark and t.ndim]
+            # Only plain arithmetic takes a scalar from the host.
+            takes_scalars = name.strip("_") in ("add", "sub", "mul", "div")
+            on_host = [
+                t
+                for t, mark in zip(tensors, marks, strict=True)
+                if not mark and (t.ndim or not takes_scalars)
+            ]
             assert not on_host, f"{name} mixes devices"
             assert name not in ("numpy", "__array__"), "a device tensor is read without .cpu()"
         if any(marks) and name in (
             "item",
+            "new_tensor",
             "tolist",
             "cpu",
             "nonzero",
@@ -115,8 +122,9 @@ def test_no_trainer_mixes_devices(way):
 )
 def test_online_steps_never_wait_for_the_device(way):
     *setting, options = WAYS[way]
-    short, long = (on_pretend_device(*setting, [alpha], **options).waits for alpha in (1, 5))
-    assert short == long
+    short, long = (on_pretend_device(*setting, [alpha], **options) for alpha in (5, 15))
+    assert short.waits == long.waits
+    assert len(long.uploaded) - len(short.uploaded) < 10 * 16 / 32  # less than once a block
 
 
 def test_descent_waits_once_a_block():

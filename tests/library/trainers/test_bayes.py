@@ -20,6 +20,14 @@ def test_message_passing_reaches_the_bayes_curve(n, flip):
     )
 
 
+def test_message_passing_ignores_the_scale_of_the_inputs(rng):
+    student, inputs, labels = problem(rng, *SIGNS, n=30, count=90)
+    MessagePassing().fit(student, inputs, labels)
+    expected = student.weight.clone()
+    MessagePassing().fit(student, 10 * inputs, labels)
+    assert_close(student.weight, expected)
+
+
 def test_iterated_sweeps_equal_a_plain_loop(rng):
     student, inputs, labels = problem(rng, *SIGNS, n=10, count=20)
     Iterated(sweeps=4).fit(student, inputs, labels)

@@ -87,6 +87,15 @@ def test_the_default_step_suits_any_inputs(scale, rng):
     assert Adaline().fit(student, scale * (inputs + 2), targets).converged
 
 
+def test_descent_in_inference_mode_towards_a_given_minimum(rng):
+    student, inputs, targets = problem(rng, Tanh(), Linear(), 10, 40)
+    steps = EarlyStopping(1e-11, step_size=1).fit(student, inputs, targets).steps
+    Pseudoinverse().fit(student, inputs, targets)
+    trainer = EarlyStopping(1e-11, learning_error(student, inputs, targets).item(), step_size=1)
+    with torch.inference_mode():
+        assert trainer.fit(student, inputs, targets).steps == steps
+
+
 def test_another_optimizer_takes_over(rng):
     student, inputs, targets = problem(rng, Tanh(), Linear(), 20, 25)
     momentum = functools.partial(torch.optim.SGD, momentum=0.8)

@@ -119,7 +119,7 @@ def test_learning_from_given_examples_at_any_pace(rng):
     trainer.reset(paced)
     trainer.update(paced, inputs[:40].numpy(), labels[:40], seen=0)
     for seen in range(40, 70):
-        trainer.update(paced, inputs[seen], labels[seen].item(), seen)
+        trainer.update(paced, inputs[seen].tolist(), labels[seen].item(), seen)
     assert_close(paced.weight, student.weight)
     with pytest.raises(SettingError, match="seen="):
         trainer.update(paced, inputs, labels)
