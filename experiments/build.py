@@ -146,7 +146,7 @@ def _refuse_if_chosen(group: str, node: dict[str, Any], overrides: list[str], tr
         name = node["_target_"].rpartition(".")[2]
         raise UsageError(
             f"{group}={name} is not used by trainer={trainer.__name__}: "
-            f"add trainer=online, or drop the {group}"
+            f"add trainer=online or drop the {group}; a preset's curves can mix trainers"
         )
 
 

@@ -105,7 +105,9 @@ def _reproduce(arguments: list[str]) -> None:
 
 def _list(arguments: list[str]) -> None:
     if arguments:
-        raise UsageError(f"list takes no arguments, but got {' '.join(arguments)}")
+        raise UsageError(
+            "list takes no arguments: run --config-dir DIR --help shows your own options"
+        )
     for group in (*GROUPS, "experiment", "cluster"):
         print(f"{group}=")
         for path in sorted((CONF_DIR / group).glob("*.yaml")):

@@ -9,8 +9,9 @@ from perceptron_torch._simulation import join
 from perceptron_torch.curves import mean_and_error, or_none
 
 from . import keys
-from .results import Entry
-from .series import Series
+from .results import Entry, labelled
+from .schema import FigureSpec
+from .series import Series, summarise
 from .tables import Row
 
 _METHOD = ("trainer", "rule", "selection")
@@ -25,9 +26,9 @@ def pool_seeds(entries: list[Entry]) -> list[Entry]:
         if len(group) > 1:
             arrays, old = join([entry.curve._arrays for entry in group]), first.curve
             curve = Curve(old._outline, arrays, old._theory, old._activations)
-            first = Entry(first.label, first.settings | {"seed": seeds}, curve)
+            first = Entry("", first.settings | {"seed": seeds}, curve)
         pooled.append(first)
-    return pooled
+    return entries if len(pooled) == len(entries) else labelled(pooled)
 
 
 def paired_differences(entries: list[Entry]) -> list[Row]:
@@ -99,21 +100,24 @@ def swept_key(entries: list[Entry]) -> str | None:
     return max(numeric, key=lambda key: len({flat[key] for flat in flats}), default=None)
 
 
-def against_key(entries: list[Entry], key: str, metric: str) -> list[Series]:
+def against_key(entries: list[Entry], key: str, metric: str) -> tuple[list[Series], FigureSpec]:
     others = [k for k in keys.differing([entry.flat for entry in entries]) if k != key]
     series = []
     for group in _alike_but(entries, lambda name: name == key):
         group.sort(key=lambda entry: _with_single_load(entry)[key])
         x = np.array([_with_single_load(entry)[key] for entry in group], dtype=float)
         curves = [entry.curve for entry in group]
-        mean, sem = np.hstack([mean_and_error(curve.values(metric)) for curve in curves])
+        columns = [curve.values(metric)[:, 0] for curve in curves]
+        tame = np.concatenate([curve._theory.valid for curve in curves])
         lines = {
             name: (x, np.concatenate([c._theory.at(c.alphas, metric, name) for c in curves]))
             for name, line in curves[0]._theory.lines.items()
             if metric in line
         }
-        series.append(Series(keys.describe(group[0].flat, others), x, mean, sem, lines=lines))
-    return series
+        series.append(summarise(keys.describe(group[0].flat, others), x, columns, tame, lines))
+    values = [_with_single_load(entry)[key] for entry in entries]
+    is_log = 0 < 20 * min(values) < max(values)
+    return series, FigureSpec(x="load" if key == "alphas" else key, y=[metric], log_x=is_log)
 
 
 def _with_single_load(entry: Entry) -> keys.Flat:

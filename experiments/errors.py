@@ -12,7 +12,7 @@ import yaml
 from hydra.errors import HydraException, MissingConfigException, OverrideParseException
 from omegaconf.errors import OmegaConfBaseException
 
-from .schema import GROUPS, KEYS
+from .schema import KEYS
 
 
 class UsageError(ValueError):
@@ -72,7 +72,11 @@ def _explain_config(error: Exception) -> str:
         return f"cannot read {error.override!r}: write key=value, and quote a value with symbols"
     if isinstance(error, MissingConfigException) and error.options:
         group, _, option = (_find(r"Could not find '(.*)'", text) or "").rpartition("/")
-        extra = " (joblib and submitit are optional extras)" if "launcher" in group else ""
+        extra = (
+            " (joblib and submitit are optional extras)"
+            if "launcher" in group
+            else ", or your own with --config-dir DIR"
+        )
         return unknown(f"option {group}={option}", option, error.options) + extra
     if "Ambiguous value" in text:
         return f"{text.splitlines()[0]}: add -m to sweep, or write a list as 'key=[1,2]'"
@@ -83,14 +87,16 @@ def _explain_config(error: Exception) -> str:
         typed = _find(r"\+(\S+=\S*)", text) or key
         if not parent:
             return unknown(f"key {typed}", name, KEYS)
-        owner = f"the chosen {parent}" if parent in GROUPS else parent
-        return f"unknown key {typed}: {owner} has no such key; --cfg job shows the keys there are"
+        keys = [str(k) for k in getattr(cause, "parent_node", None) or () if k != "_target_"]
+        return unknown(f"key {typed} for this {parent}", name, keys)
     if key and "could not be converted" in str(cause):
-        wanted = {"Integer": "a whole number", "Float": "a number"}.get(
+        wanted = {"Integer": "a whole number, written in digits", "Float": "a number"}.get(
             _find(r"converted to (\w+)", str(cause)) or "", "the type that --cfg job shows"
         )
         value = _find(r"Value '(.*)' of type", str(cause))
         return f"{key}={value} is not allowed: use {wanted}"
+    if key and "is not a ListConfig" in text:
+        return f"{key} is a list: write it in brackets, as [a, b]"
     if key and re.search(r"is not Optional|value 'None'", text):
         return f"{key} has no value: give it one, or remove its line"
     lines = dict.fromkeys([text.splitlines()[0], str(cause).splitlines()[0]])

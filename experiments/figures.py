@@ -11,11 +11,12 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FormatStrFormatter, LogFormatter
+from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
 from perceptron_torch import Curve
 from perceptron_torch.predictions import THEORY
 
+from . import comparisons
 from .results import Results
 from .schema import FigureSpec
 from .series import Series, series_of
@@ -28,6 +29,10 @@ _NAMES = {
     "load": "load α = P/N",
     "effective_load": r"effective load $\alpha_\mathrm{eff}$",
     "stability": "stability Δ",
+    "trainer.epsilon": "ε",
+    "trainer.penalty": "penalty λ",
+    "teacher.gain": "teacher gain $\\gamma_T$",
+    "n": "N",
     "generalization_error": "generalization error $E_G$",
     "classification_error": "classification error $e_g$",
     "learning_error": "learning error $E_L$",
@@ -45,14 +50,19 @@ def plot(
     metric: str | None = None,
     ax: Axes | None = None,
 ) -> Axes:
-    """Draw a curve, what `load` returned, or a dict of labelled curves, against the load.
+    """Draw a curve, what `load` returned, or a dict of labelled curves, as a report would.
+
 
     `metric` defaults to the leading one, and `ax` to the axes of a new pyplot figure.
     """
+    spec, contents = FigureSpec(y=[metric] if metric else []), None
     if isinstance(curves, Mapping):
         pairs = [(str(label), curve) for label, curve in curves.items()]
     elif isinstance(curves, Results):
-        pairs = list(zip(curves.labels, curves, strict=True))
+        entries = comparisons.pool_seeds(curves._entries)
+        pairs = [(entry.label, entry.curve) for entry in entries]
+        if key := comparisons.swept_key(entries):
+            contents = comparisons.against_key(entries, key, metric or curves[0].metrics[0])
     else:
         listed = [curves] if isinstance(curves, Curve) else list(curves)
         pairs = [(f"curve {i + 1}" if len(listed) > 1 else "", c) for i, c in enumerate(listed)]
@@ -60,7 +70,7 @@ def plot(
         from matplotlib import pyplot
 
         ax = pyplot.figure(layout="constrained").add_subplot()
-    draw(ax, *_contents(pairs, FigureSpec(y=[metric] if metric else [])))
+    draw(ax, *(contents or _contents(pairs, spec)))
     return ax
 
 
@@ -73,17 +83,20 @@ def compose(series: Sequence[Series], spec: FigureSpec) -> Figure:
     panels = math.ceil(len(series) / _PER_PANEL)
     columns = min(panels, 3 if panels > 4 else 2)
     rows = math.ceil(panels / columns)
-    figure = Figure(figsize=(6.4 * columns, 4.4 * rows))
+    # Long labels would hide the data, so their legend gets its own room beside the axes.
+    beside = 3.8 if max(len(one.label) for one in series) > 36 else 0.0
+    width, height = (6.4 + beside) * columns, 4.4 * rows
+    figure, title = Figure(figsize=(width, height)), textwrap.wrap(spec.title, 72 * columns)
     # Fixed margins in inches: a layout engine would draw everything twice.
-    width, height = figure.get_size_inches()
-    title = textwrap.wrap(spec.title, 68 * columns)
-    top = 1 - (0.15 + 0.2 * len(title)) / height
-    figure.subplots_adjust(0.85 / width, 0.55 / height, 1 - 0.15 / width, top, 0.18, 0.18)
+    top, right = 1 - (0.15 + 0.2 * len(title)) / height, 1 - (0.15 + beside) / width
+    figure.subplots_adjust(0.85 / width, 0.55 / height, right, top, (1 + beside) / 5.4, 0.18)
     for panel, part in enumerate(np.array_split(np.arange(len(series)), panels)):
-        draw(figure.add_subplot(rows, columns, panel + 1), [series[i] for i in part], spec)
-    figure.text(
-        0.5, 1 - 0.08 / height, _literal("\n".join(title)), ha="center", va="top", size=10.5
-    )
+        ax = figure.add_subplot(rows, columns, panel + 1)
+        draw(ax, [series[i] for i in part], spec)
+        if beside and (legend := ax.get_legend()):
+            legend.set(loc="upper left", bbox_to_anchor=(1, 1))
+    text = _literal("\n".join(title))
+    figure.text(0.5, 1 - 0.08 / height, text, ha="center", va="top", size=10.5)
     return figure
 
 
@@ -117,7 +130,9 @@ def draw(ax: Axes, series: Sequence[Series], spec: FigureSpec) -> None:
     ax.set(xlabel=_name(spec.x), ylabel=_y_name(spec), ylim=(low, high))
     ax.grid(alpha=0.25)
     if spec.log_x:
-        ax.xaxis.set(major_formatter=FormatStrFormatter("%g"), minor_formatter=LogFormatter())
+        start, end = ax.get_xlim()
+        ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if end < 300 * start else (1,)))
+        ax.xaxis.set(major_formatter=FormatStrFormatter("%g"), minor_formatter=NullFormatter())
 
 
 def _contents(
@@ -133,7 +148,16 @@ def _draw_series(
 ) -> Line2D:
     colour = marks["color"]
     for name, (x, y) in one.lines.items():
-        ax.plot(x, np.where(np.isfinite(y), y, np.nan), _dashes(name), color=colour, lw=1.3)
+        dot = "_" if len(x) < 20 else ""  # a swept key has a theory only at its own values
+        ax.plot(
+            x,
+            np.where(np.isfinite(y), y, np.nan),
+            _dashes(name),
+            color=colour,
+            lw=1.3,
+            marker=dot,
+            ms=12,
+        )
     style: dict[str, Any] = marks | {"ls": "none"}
     if spec.x == "stability":
         style = marks | {"lw": 1.6, "markevery": 10}
@@ -191,16 +215,22 @@ def _range_setting_values(series: Sequence[Series]) -> np.ndarray:
     """The values that must fit on the axes: those at a pole need not."""
     parts = [one.mean for one in series]
     for one in series:
+        if THEORY in one.lines and len(one.x):
+            parts.append(np.interp(one.x, *one.lines[THEORY]))
         if one.wild is not None:
             median = one.wild[1][1]
-            parts.append(median[median <= 2 * one.mean.max()] if len(one.x) else median)
+            parts.append(median[median <= 6 * one.mean.max()] if len(one.x) else median)
         elif not len(one.x):
             for _, y in one.lines.values():
                 finite = y[np.isfinite(y)]
                 has_pole = len(finite) and (
                     len(finite) < len(y) or finite.max() > 20 * np.median(finite)
                 )
-                parts.append(finite[finite <= np.percentile(finite, 85)] if has_pole else finite)
+                parts.append(
+                    finite[finite <= max(np.percentile(finite, 85), finite[0])]
+                    if has_pole
+                    else finite
+                )
     values = np.concatenate(parts)
     return values[np.isfinite(values)]
 

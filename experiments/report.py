@@ -36,17 +36,18 @@ def report_command(folders: list[Path], out: Path | None) -> None:
         folder.update(finished=True)
     for line in _progress(folders).paragraphs:
         print(line)
-    print(f"Report:  {out / 'report.html'}\nResults: {out / 'results.csv'}")
+    show_report(out)
+
+
+def show_report(out: Path) -> None:
+    print(f"Report:      {out / 'report.html'}")
+    if (out / "results.csv").exists():
+        print(f"Results:     {out / 'results.csv'}")
 
 
 def write_report(folders: list[Path], out: Path, entries: list[Entry] | None = None) -> None:
     jobs = labelled(load_entries(folders) if entries is None else entries)
     pooled = comparisons.pool_seeds(jobs)
-    pooled = (
-        pooled
-        if len(pooled) == len(jobs)
-        else labelled([dataclasses.replace(e, label="") for e in pooled])
-    )
     sections = [progress] if (progress := _progress(folders)).paragraphs else []
     if pooled:
         write(out / "results.csv", tables.to_csv(Results(jobs).rows()))
@@ -160,12 +161,10 @@ def _metric_sections(entries: list[Entry], out: Path) -> list[Section]:
             drawn = [having[i] for i in tables.spread(len(having), most)]
             figure = figures.figure_of([(e.label, e.curve) for e in drawn], FigureSpec(y=[metric]))
         else:
-            series = comparisons.against_key(having, key, metric)
-            low, high = min(s.x.min() for s in series), max(s.x.max() for s in series)
-            spec = FigureSpec(
-                x="load" if key == "alphas" else key, y=[metric], log_x=0 < 20 * low < high
-            )
-            figure = figures.compose(series, spec)
+            series, spec = comparisons.against_key(having, key, metric)
+            loads = {entry.settings["alphas"][-1] for entry in having}
+            title = f"α = {min(loads):g}" if len(loads) == 1 else ""
+            figure = figures.compose(series, dataclasses.replace(spec, title=title))
         sections.append(Section(metric, notes, png=save_figure(out, metric, figure)))
     return sections
 

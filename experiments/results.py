@@ -116,7 +116,8 @@ def labelled(entries: list[Entry]) -> list[Entry]:
     if not all(labels) or len(set(labels)) < len(labels):
         flats = [entry.flat for entry in entries]
         varied = keys.differing(flats)
-        labels = [keys.describe(flat, [k for k in varied if k != "alphas"]) for flat in flats]
+        essential = [k for k in varied if k not in ("alphas", "save_weights", "test_examples")]
+        labels = [keys.describe(flat, essential) for flat in flats]
         if len(set(labels)) < len(labels):
             labels = [keys.describe(flat, varied) for flat in flats]
     return [Entry(label, e.settings, e.curve) for label, e in zip(labels, entries, strict=True)]

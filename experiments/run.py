@@ -15,6 +15,7 @@ from tqdm import tqdm
 
 from perceptron_torch import SettingError
 from perceptron_torch._simulation import Plan
+from perceptron_torch.verdict import INCONCLUSIVE
 
 from . import board, figures, keys, storage, tables
 from .build import Task, build_all, with_full_key
@@ -26,6 +27,7 @@ from .schema import FigureSpec
 from .series import check_drawable
 
 _PACKAGES = ("perceptron-torch", "torch", "numpy", "scipy", "hydra-core")
+_TELLING_KEYS = ("gain", "output_noise", "flip", "epsilon", "penalty", "threshold", "beta", "lr")
 
 
 class Outcome(NamedTuple):
@@ -46,6 +48,10 @@ def run_and_show(request: Request) -> None:
             *entry.curve.notes,
             sep="\n",
         )
+    if any(row["verdict"] == INCONCLUSIVE for entry in entries for row in entry.curve.rows()):
+        print(
+            "A row is inconclusive while its margin exceeds 10%; more runs or a larger n narrow it."
+        )
     if facts := tables.facts_table([e.label for e in entries], [e.curve for e in entries]):
         print(f"\n{facts}")
     print(f"\nFigure:      {folder / 'curve.png'}\nResults:     {folder / 'results.csv'}")
@@ -61,13 +67,18 @@ def show_tensorboard(folder: Path) -> None:
 
 
 def describe(entry: Entry) -> str:
-    flat = entry.flat
-    parts = [
-        f"{flat[g]}{f' (gain {gain})' if (gain := flat.get(f'{g}.gain', 1)) != 1 else ''} {g}"
-        for g in ("teacher", "student")
-    ]
-    method = " ".join(flat[g] for g in ("trainer", "rule") if g in flat)
-    return f"{', '.join(parts)}, {method}, N = {flat['n']}, {entry.curve.runs} runs"
+    """The setting in a line, with the keys that people vary most."""
+    flat, parts = entry.flat, []
+    neutral = {"gain": 1, "output_noise": 0, "flip": 0}
+    for group in ("teacher", "student", "trainer", "rule", "selection"):
+        if flat.get(group, "Random") != "Random":
+            own = {key: flat.get(f"{group}.{key}") for key in _TELLING_KEYS}
+            shown = [
+                f"{k} {keys.show(v)}" for k, v in own.items() if v not in (None, neutral.get(k))
+            ]
+            name = flat[group] + (f" {group}" if group in ("teacher", "student") else "")
+            parts.append(name + (f" ({', '.join(shown)})" if shown else ""))
+    return f"{', '.join(parts)}, N\xa0=\xa0{flat['n']}, {entry.curve.runs}\xa0runs"
 
 
 def run(request: Request, name: str | None = None, with_figure: bool = True) -> Outcome:
@@ -168,7 +179,8 @@ def _simulate(
         bar_format="{desc} {percentage:3.0f}% |{bar:24}| {elapsed} so far, {remaining} to go",
         leave=False,
         # A log file gets the bar only for long work, and seldom.
-        **({} if sys.stderr.isatty() else {"delay": 10, "mininterval": 10}),
+        delay=0 if sys.stderr.isatty() else 10,
+        mininterval=0.1 if sys.stderr.isatty() else 10,
     )
     try:
         with (

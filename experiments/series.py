@@ -12,6 +12,7 @@ from perceptron_torch.predictions import Theory
 from .errors import UsageError, unknown
 from .schema import FigureSpec
 
+Lines = dict[str, tuple[Array, Array]]
 _NONE = np.empty(0)
 
 
@@ -25,7 +26,7 @@ class Series:
     sem: Array = field(default_factory=lambda: _NONE)
     # Where rare runs rule the mean: x, and the three quartiles [3, len(x)].
     wild: tuple[Array, Array] | None = None
-    lines: dict[str, tuple[Array, Array]] = field(default_factory=dict)
+    lines: Lines = field(default_factory=dict)
     colour: int | None = None  # series that share one are told apart by their markers
 
 
@@ -61,9 +62,7 @@ def series_of(label: str, curve: Curve, spec: FigureSpec) -> list[Series]:
     return result
 
 
-def predicted_lines(
-    theory: Theory, metric: str, spec: FigureSpec
-) -> dict[str, tuple[Array, Array]]:
+def predicted_lines(theory: Theory, metric: str, spec: FigureSpec) -> Lines:
     x = theory.grid
     if spec.x == "effective_load" and "theory" in theory.lines:
         x = theory.lines["theory"].get("effective_load", x)
@@ -95,10 +94,16 @@ def traces(curve: Curve, axis: str, metric: str) -> list[tuple[float, Array, Arr
 def _over_load(label: str, curve: Curve, metric: str, spec: FigureSpec) -> Series:
     x = curve.alphas if spec.x == "load" else curve.values(spec.x).mean(0)
     values = 1 - curve.values(metric) if spec.complement else curve.values(metric)
-    tame = curve._theory.valid
-    mean, sem = mean_and_error(values[:, tame])
-    wild = None if tame.all() else (x[~tame], np.percentile(values[:, ~tame], [25, 50, 75], axis=0))
-    return Series(label, x[tame], mean, sem, wild, predicted_lines(curve._theory, metric, spec))
+    lines = predicted_lines(curve._theory, metric, spec)
+    return summarise(label, x, list(values.T), curve._theory.valid, lines)
+
+
+def summarise(label: str, x: Array, columns: list[Array], tame: Array, lines: Lines) -> Series:
+    """From the runs' values at each x: means where the theory is valid, else quartiles."""
+    mean, sem = np.array([mean_and_error(column) for column in columns]).T
+    quartiles = [np.percentile(columns[i], [25, 50, 75]) for i in np.nonzero(~tame)[0]]
+    wild = (x[~tame], np.transpose(quartiles)) if quartiles else None
+    return Series(label, x[tame], mean[tame], sem[tame], wild, lines)
 
 
 def _join(*parts: str) -> str:

@@ -53,7 +53,7 @@ class SweepCallback(Callback):
 
     def on_multirun_end(self, config: DictConfig, **kwargs: Any) -> None:
         with _fatal():
-            from .report import write_report
+            from .report import show_report, write_report
             from .run import show_tensorboard
 
             path = self._folder.path
@@ -61,7 +61,10 @@ class SweepCallback(Callback):
             unfinished = [job for job in jobs if job.status != "done"]
             write_report([path], path)
             self._folder.update(finished=not unfinished)
-            print(f"\nReport:      {path / 'report.html'}\nResults:     {path / 'results.csv'}")
+            if (earlier := len(list(path.glob(f"*/{MANIFEST}"))) - len(jobs)) > 0:
+                print(f"The report also holds {earlier} jobs of earlier sweeps into this folder.")
+            print()
+            show_report(path)
             show_tensorboard(path)
             for job in unfinished:
                 print(f"{job.status}: {job.name}: {job.reason}", file=sys.stderr)

@@ -61,16 +61,18 @@ def short_table(curve: Curve, most: int = 8) -> Table:
         *differing,
         *range(max(peak - 1, 0), min(peak + 2, len(rows))),
     }
+    chosen = [metric for metric in curve.metrics if metric in ("epsilon", "penalty")]
     cells = [
         [
-            number(row["alpha"]),
-            with_error(row["mean"], row["sem"]),
-            number(row["theory"]),
-            row["verdict"],
+            number(rows[i]["alpha"]),
+            with_error(rows[i]["mean"], rows[i]["sem"]),
+            number(rows[i]["theory"]),
+            rows[i]["verdict"],
+            *(number(curve.values(metric)[0, i]) for metric in chosen),
         ]
-        for row in (rows[i] for i in sorted(shown))
+        for i in sorted(shown)
     ]
-    return Table(["α", curve.metrics[0], "theory", "verdict"], cells)
+    return Table(["α", curve.metrics[0], "theory", "verdict", *chosen], cells)
 
 
 def tally(rows: Sequence[Row]) -> str:

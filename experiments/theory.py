@@ -57,5 +57,9 @@ def write_theory(requests: list[Request]) -> None:
         for kind in ("png", "pdf"):
             write(folder.path / f"theory.{kind}", figures.encode(figure, kind))
         folder.update(finished=True)
-    print(tables.Table(["α", spec.y[0], "curve", ""], shown), *dict.fromkeys(reasons), sep="\n")
+    print(
+        tables.Table(["α", spec.y[0], "curve", "label" * any(row[3] for row in shown)], shown),
+        *dict.fromkeys(reasons),
+        sep="\n",
+    )
     print(f"\nFigure:  {first.out / 'theory.png'}\nResults: {first.out / 'theory.csv'}")

@@ -99,8 +99,8 @@ def simulate_all(
     pool = ThreadPoolExecutor(how.threads, initializer=torch.set_num_threads, initargs=(1,))
     try:
         while True:
-            while len(running) <= how.threads and (part := next(queue, None)):
-                running[pool.submit(simulate, setting, counts, part, checked_progress)] = part
+            while len(running) <= how.threads and (ids := next(queue, None)):
+                running[pool.submit(simulate, setting, counts, ids, checked_progress)] = ids
             if not running:
                 return
             for future in wait(running, return_when=FIRST_COMPLETED).done:

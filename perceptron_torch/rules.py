@@ -82,6 +82,9 @@ class Rule:
         """F for the student's field h = W·S/√N and the teacher's label, of the field's shape."""
         raise NotImplementedError
 
+    def __repr__(self) -> str:
+        return type(self).__name__
+
 
 @dataclass
 class ExpectedStability(Rule):

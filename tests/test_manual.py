@@ -23,7 +23,11 @@ def run_command(line, monkeypatch):
         return
     assert program == "perceptron-torch"
     monkeypatch.setattr(sys, "argv", [program, *arguments, *["runs=20"] * (arguments[0] == "run")])
-    main()
+    try:
+        main()
+    except SystemExit as stop:
+        if stop.code:
+            raise
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """The theory of each trainer of Bös, Kinzel & Opper."""
 
+import dataclasses
+
 import numpy as np
 import torch
 
@@ -75,16 +77,17 @@ def _adaline(setting: Setting, alphas: Array) -> Findings:
 
 
 @overlay(Ridge)
-def _ridge(setting: Setting, alphas: Array) -> Prediction:
+def _ridge(setting: Setting, alphas: Array) -> Findings:
     penalty = np.array([setting.trainer._penalty_at(setting, alpha) for alpha in alphas])
+    chosen = _chosen(setting, "penalty", penalty)
     if not penalty.any():
-        return _pseudoinverse(setting, alphas)
+        return [_pseudoinverse(setting, alphas), *chosen]
     a = ridge.a_of_penalty(alphas, penalty)
     R, D = ridge.order_parameters(_field_moments(setting), alphas, a)
     values = setting._metrics(R, D)
     if type(setting.student) is Linear:
         values["learning_error"] = ridge.learning_error(setting._labels.moments, alphas, a)
-    return _softened_pole(setting, alphas, a, values, R, D)
+    return [_softened_pole(setting, alphas, a, values, R, D), *chosen]
 
 
 @overlay(EarlyStopping)
@@ -114,7 +117,12 @@ def _early_stopping(setting: Setting, alphas: Array) -> Findings:
     a = ridge.a_of_epsilon(moments, alphas, epsilon)
     paper = setting._metrics(*ridge.order_parameters(_field_moments(setting), alphas, a))
     exact = _softened_pole(setting, alphas, a, *after(stops), *neighbours)
-    return [exact, Prediction(paper, reference="finite temperature")]
+    # Each mode holds about σ²/2P of the excess error. Where ε is worth only a few, some runs
+    # have to fit their softest mode, and near the pole these rule the mean.
+    modes = 2 * alphas * setting.n * epsilon / (moments.residual or 1e-300)
+    is_tame = (np.abs(alphas - 1) * setting.n >= _POLE_WIDTH - 1e-6) | (modes >= 2 * _POLE_WIDTH)
+    exact = dataclasses.replace(exact, valid=is_tame & np.asarray(exact.valid))
+    return [exact, Prediction(paper, "finite temperature"), *_chosen(setting, "epsilon", epsilon)]
 
 
 @overlay(Restricted)
@@ -162,6 +170,11 @@ def _gibbs(setting: Setting, alphas: Array) -> Prediction:
             scatter = np.sqrt(2 / (setting.n * alphas * (1 - alphas)))
             valid &= ~(np.abs(np.log((R**2 + D) / trainer.Q)) < 3 * scatter)
     return Prediction(values, valid=valid, caveat="at this N the runs differ in kind")
+
+
+def _chosen(setting: Setting, name: str, values: Array) -> list[Prediction]:
+    """What `optimal` stands for. The simulation was told it, so it is drawn and not judged."""
+    return [Prediction({name: values}, "optimal")] if setting.trainer._teacher_informed else []
 
 
 def _softened_pole(

@@ -11,6 +11,7 @@ at the start from W = 0.
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import scipy.integrate
@@ -102,13 +103,18 @@ def _label_nodes(labels: Labels, rule: Modulation) -> tuple[Array, Array, Array]
         at = Point(1.0, 0.5, 0.6, 0.8)
         return Profile(lambda v: rule(np.full_like(v, field), label_of(v), at)).bends(spread)
 
+    def signed(x: Array, sign: int) -> Array:
+        return sign * labels.teacher(x)
+
     teacher, noise, parts = labels.teacher, labels.output_noise, []
     # A bend that moves with the student's field is smoothed by the average over that field.
     one, other = (bends(field, np.positive, teacher.power**0.5 + noise) for field in (0.31, -0.77))
     fixed = one[(np.abs(one[:, None] - other) < 1e-5).any(axis=1)]
     for sign, chance in labels.signs:
-        through_teacher = bends(0.31, lambda v, s=sign: s * teacher(v)) if len(fixed) else []  # type: ignore[misc]
-        x, weights = gaussian_rule(np.union1d(teacher.bends(), through_teacher))
+        splits = teacher.bends()
+        if len(fixed):
+            splits = np.union1d(splits, bends(0.31, partial(signed, sign=sign)))
+        x, weights = gaussian_rule(splits)
         clean = sign * teacher(x)[:, None]
         if noise and len(fixed):
             z, z_weights = gaussian_rule((fixed - clean) / noise)

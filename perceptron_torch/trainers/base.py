@@ -107,6 +107,8 @@ class Trainer:
             # Copies, since a foreign fit may change its arguments.
             prefix = inputs[:, :count].clone(), answers.targets[:, :count].to(inputs, copy=True)
             fit = self.fit(student, *prefix)
+            if isinstance(fit, Tensor) and not student.weight.any():
+                raise SettingError("fit returned a tensor and left W = 0: set student.weight.data")
             fit = fit if isinstance(fit, Fit) else Fit()
             steps = {} if fit.steps is None else {"stopping_step": fit.steps}
             yield Snapshot(student.weight.detach(), dict(steps), fit.converged)

@@ -134,11 +134,7 @@ class Online(Trainer):
                 _checks.refuse("solver", "chain", "it with inputs=gaussian and n of at least 2")
             if setting.save_weights or setting.test_examples:
                 _checks.refuse("solver", "chain", "explicit for save_weights or test_examples")
-        one = torch.ones(2, dtype=torch.float64)
-        with torch.random.fork_rng(devices=[]):
-            F = rule(one, one, State(one / 2, setting.student, 1.0, one / 2, None, 0.5))
-        if not isinstance(F, Tensor) or F.shape != one.shape:
-            _checks.refuse("rule", rule, "a rule that returns a tensor of the field's shape")
+        _check_elementwise(rule, setting)
         return flip_notes(rule.flip, setting, "rule") if isinstance(rule, ExpectedStability) else []
 
     @property
@@ -178,6 +174,20 @@ def flip_notes(assumed: float, setting: Setting, group: str) -> list[str]:
         f"The {group} assumes flip={assumed:g}, but the teacher has flip={setting.flip:g}; "
         "it is optimal only when they are equal."
     ]
+
+
+def _check_elementwise(rule: Rule, setting: Setting) -> None:
+    one, fix = (
+        torch.ones(2, dtype=torch.float64),
+        "a rule that maps tensors to a tensor, elementwise",
+    )
+    try:
+        with torch.random.fork_rng(devices=[]):
+            F = rule(one, one, State(one / 2, setting.student, 1.0, one / 2, None, 0.5))
+    except RuntimeError as error:
+        _checks.refuse("rule", rule, f"{fix}, with torch.where in place of if ({error})")
+    if not isinstance(F, Tensor) or F.shape != one.shape:
+        _checks.refuse("rule", rule, fix)
 
 
 def _check_reveals_field(setting: Setting) -> None:

@@ -14,7 +14,7 @@ from perceptron_torch.metrics import generalization_error
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
-RUN = "run n=20 runs=6 alphas=[0.5,2] memory_gb=0.0006"  # a budget that takes one run at a time
+RUN = "run n=20 runs=6 alphas=[0.5,2] memory_gb=0.0004"  # a budget that takes one run at a time
 FORMAT_1 = Path(__file__).parent / "format_1"
 
 

@@ -78,6 +78,7 @@ def test_spellings_of_one_preset_are_the_same_settings(cli, text):
         (PRESET + "figure:\n  title:\n", "utf-8", "figure.title has no value"),
         (PRESET.replace("penalty: ", "penalty:\xa0"), "utf-8", r"penalty:\xa0"),
         ("", "utf-8", "is empty"),
+        (PRESET + "figure: {y: Q}", "utf-8", "write it in brackets"),
         (PRESET, "utf-16", "save it as UTF-8"),
     ],
 )

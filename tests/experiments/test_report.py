@@ -57,8 +57,9 @@ def test_a_sweep_at_one_load_is_drawn_against_its_key(cli, no_figures, overrides
     cli(f"run -m n=20 runs=3 {overrides} out=a")
     entries = labelled(load_entries([Path("a")]))
     assert comparisons.swept_key(entries) == key
-    (series,) = comparisons.against_key(entries, key, ERROR)
+    (series,), _ = comparisons.against_key(entries, key, ERROR)
     assert series.x.tolist() == x
+    assert plot(load("a"), ax=Figure().add_subplot()).containers[0][0].get_xdata().tolist() == x
     assert series.mean == pytest.approx([entry.curve.values(ERROR).mean() for entry in entries])
 
 

@@ -88,7 +88,7 @@ def test_one_run_has_an_empty_standard_error(cli, read_csv):
     [
         ("rnus=1", "key rnus=1: did you mean runs?"),
         ("+rnus=1", "key rnus=1: did you mean runs?"),
-        ("teacher.gian=2", "unknown key teacher.gian=2"),
+        ("teacher.gian=2", "teacher.gian=2 for this teacher: did you mean gain?"),
         ("+trainer.lr=2", "unknown key trainer.lr=2"),
         ("+figure.colour=2", "figure.colour"),
         ("teacher=Tanh", "option teacher=Tanh: did you mean tanh?"),

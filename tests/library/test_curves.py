@@ -224,6 +224,15 @@ def test_a_fit_from_a_mixin_is_not_bypassed():
     assert not curve_of(Mixed()).values("Q").any()
 
 
+def test_a_fit_that_only_returns_its_weights_is_told_so():
+    class Returning:
+        def fit(self, student, inputs, targets):
+            return inputs.sum(1)
+
+    with pytest.raises(SettingError, match=r"set student\.weight"):
+        curve_of(Returning())
+
+
 def test_a_users_random_trainer_is_seeded_and_leaves_the_global_generator_alone():
     class Guess:
         def fit(self, student, inputs, targets):

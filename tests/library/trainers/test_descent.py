@@ -154,6 +154,11 @@ def test_a_large_epsilon_removes_the_peak_and_is_not_overshot():
     assert (errors > 0.096).all()
 
 
+def test_a_small_epsilon_gets_no_verdict_at_the_pole():
+    curve = learning_curve(Sign(), Linear(), EarlyStopping(0.01), alphas=1, runs=2, flip=0.1)
+    assert "rare runs rule the mean" in curve.notes[0]
+
+
 def test_the_optimal_epsilon_is_recorded_and_is_what_runs():
     options = {"alphas": 1, "runs": 5, "output_noise": 0.5}
     best = learning_curve(Sign(), Linear(), EarlyStopping("optimal"), **options)
