@@ -20,6 +20,7 @@ from . import compiled, peers
 from .peers import Array
 
 EPSILON, STEP_LIMIT = 1e-4, 10_000
+_ROUNDS, _SECONDS = 9, 15
 
 
 class Peer(NamedTuple):
@@ -87,14 +88,16 @@ def workloads(threads: int) -> list[Workload]:
     return found
 
 
-def best_time(work: Callable[[], Array], budget: float = 4.0) -> tuple[float, Array]:
-    """The best of up to five calls; no further call starts after `budget` seconds."""
-    times: list[float] = []
-    while len(times) < 5 and sum(times) < budget:
-        start = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - start)
-    return min(times), result
+def best_times(*works: Callable[[], Array]) -> list[tuple[float, Array]]:
+    """Each work's best time, and its result. They take turns, so that a busy spell hits them all."""
+    times: list[list[float]] = [[] for _ in works]
+    results = [np.empty(0)] * len(works)
+    while len(times[0]) < _ROUNDS and sum(map(sum, times)) < _SECONDS:
+        for index, work in enumerate(works):
+            start = time.perf_counter()
+            results[index] = work()
+            times[index].append(time.perf_counter() - start)
+    return list(zip(map(min, times), results, strict=True))
 
 
 def agree(ours: Array, theirs: Array, skip: Any) -> bool:
@@ -109,21 +112,26 @@ def agree(ours: Array, theirs: Array, skip: Any) -> bool:
 
 def compare(workload: Workload, threads: int) -> Iterator[list[str]]:
     """A row for each peer. A peer gets one thread or all, whichever it is faster with."""
-    torch.set_num_threads(threads)
+    pools = threadpoolctl.ThreadpoolController()
+
+    def with_threads(count: int, work: Callable[..., Array], *arguments: Any) -> Array:
+        torch.set_num_threads(count)
+        with pools.limit(limits=count):
+            return work(*arguments)
+
     workload.curve(n=20, runs=2, alphas=[2])  # imports and caches
-    our_time, ours = best_time(workload.ours)
     pole = (workload.alphas == 1) & workload.name.startswith("W1")
     for peer in workload.peers:
         peer.script(20, 2, [40])  # numba compiles here
-        runs, timings = peer.runs or workload.runs, []
-        for count in {1} if peer.name.startswith("numba") else {1, threads}:
-            with threadpoolctl.threadpool_limits(count):
-                torch.set_num_threads(count)
-                timings.append(
-                    best_time(partial(peer.script, workload.n, runs, workload.counts), 2)
-                )
-        torch.set_num_threads(threads)
+        runs = peer.runs or workload.runs
+        job = peer.script, workload.n, runs, workload.counts
+        counts = {1} if peer.name.startswith("numba") else {1, threads}  # numba has its own threads
+        rivals = (partial(with_threads, count, *job) for count in counts)
+        (our_time, ours), *timings = best_times(
+            partial(with_threads, threads, workload.ours), *rivals
+        )
         their_time, theirs = min(timings, key=lambda timing: timing[0])
+        torch.set_num_threads(threads)
         their_time *= workload.runs / runs
         ratio, is_same = their_time / our_time, agree(ours, theirs, pole)
         target = (
@@ -142,8 +150,8 @@ def compare_devices() -> Iterator[list[str]]:
     for name, curve, loads in (("W3", online, [1, 10]), ("W1", batch, [0.5, 2])):
         workload = Workload(name, 1000, 1000, loads, partial(curve, memory_gb=16), [])
         curve(n=20, runs=2, alphas=[2], device="cuda")
-        (cpu_time, on_cpu), (time_, on_gpu) = (
-            best_time(partial(workload.ours, d)) for d in ("cpu", "cuda")
+        (cpu_time, on_cpu), (time_, on_gpu) = best_times(
+            workload.ours, partial(workload.ours, "cuda")
         )
         same = "agree" if np.allclose(on_cpu, on_gpu, rtol=1e-3) else "DIFFER"
         yield [

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import hydra
+from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from .errors import UsageError, unknown
@@ -36,6 +37,7 @@ class Request:
     overwrite: bool
     device: str
     memory_gb: float
+    is_in_sweep: bool
 
     @classmethod
     def of(cls, config: DictConfig, context: Any, overrides: list[str] | None = None) -> "Request":
@@ -51,7 +53,9 @@ class Request:
         figure = OmegaConf.to_object(config.figure)
         assert isinstance(figure, FigureSpec)
         where = out_of(config), config.overwrite, config.device, config.memory_gb
-        return cls(curves, bool(config.curves), figure, overrides, *where)
+        return cls(
+            curves, bool(config.curves), figure, overrides, *where, context.mode == RunMode.MULTIRUN
+        )
 
 
 def out_of(config: DictConfig) -> Path:

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
-from tqdm import tqdm
 
 from perceptron_torch import SettingError
 from perceptron_torch._simulation import Plan
@@ -21,6 +20,7 @@ from . import board, figures, keys, storage, tables
 from .build import Task, build_all, with_full_key
 from .errors import UsageError
 from .folder import MANIFEST, Folder, claim, discard, write
+from .progress import Progress
 from .request import Request
 from .results import Entry, Results, load_entry
 from .schema import FigureSpec
@@ -172,16 +172,7 @@ def _simulate(
     details = {"label": task.label, "outline": dataclasses.asdict(job.outline)}
     details |= _provenance(request) | {"device": str(job.setting.device)}
     done = (runs - sum(map(len, missing))) * loads
-    bar = tqdm(
-        desc=task.label or "simulating",
-        total=runs * loads,
-        initial=done,
-        bar_format="{desc} {percentage:3.0f}% |{bar:24}| {elapsed} so far, {remaining} to go",
-        leave=False,
-        # A log file gets the bar only for long work, and seldom.
-        delay=0 if sys.stderr.isatty() else 10,
-        mininterval=0.1 if sys.stderr.isatty() else 10,
-    )
+    bar = Progress(task.label, runs * loads, done)
     try:
         with (
             bar,
@@ -189,11 +180,12 @@ def _simulate(
             contextlib.closing(job.simulate(missing, plan, bar.update)) as chunks,
         ):
             for run_ids, chunk in chunks:
-                if run_ids.start == 0:
+                if run_ids.start == 0 or request.figure.x != "step":  # only first runs are traced
                     check_drawable(request.figure, chunk)
                 # Not before: a setting that fails at once must not cost the old results.
                 folder.begin(**details)
                 storage.save_chunk(folder.path, run_ids, chunk)
+                bar.log(at_once=not request.is_in_sweep)
     except UsageError:
         discard(folder)
         raise

@@ -95,4 +95,4 @@ def facts_table(labels: Sequence[str], curves: Sequence[Curve]) -> Table | None:
         [label, *(number(curve._theory.facts.get(name), 5) for name in names)]
         for label, curve in zip(labels, curves, strict=True)
     ]
-    return Table(["", *(f"optimal {name}" for name in names)], rows) if names else None
+    return Table(["", *names], rows) if names else None

@@ -150,7 +150,8 @@ def _restricted(setting: Setting, alphas: Array) -> Findings:
     valid &= not setting.flip or setting.flip * np.maximum(load, 1) * n >= FEW_FLIPS
     caveat = "runs keep too few examples or flipped labels, or some keep about N"
     is_optimal = setting.trainer.threshold == "optimal"
-    facts = restricted.optimum(labels.teacher)._asdict() if is_optimal else {}
+    names = "optimal student gain", "boundary x₀", "threshold g*(x₀)"
+    facts = dict(zip(names, restricted.optimum(labels.teacher), strict=True)) if is_optimal else {}
     values = at(load) | {"effective_load": load}
     return Prediction(values, None, [at_finite_n], valid, caveat, facts)
 
