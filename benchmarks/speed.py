@@ -89,7 +89,7 @@ def workloads(threads: int) -> list[Workload]:
 
 
 def best_times(*works: Callable[[], Array]) -> list[tuple[float, Array]]:
-    """Each work's best time, and its result. They take turns, so that a busy spell hits them all."""
+    """Each work's best time and result. They take turns, so that a busy spell hits them all."""
     times: list[list[float]] = [[] for _ in works]
     results = [np.empty(0)] * len(works)
     while len(times[0]) < _ROUNDS and sum(map(sum, times)) < _SECONDS:

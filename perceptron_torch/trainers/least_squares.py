@@ -1,6 +1,8 @@
 """The minimum-norm minimiser of |t − XW|² + λ|W|²: the textbook way, and for whole curves."""
 
 import math
+from collections.abc import Iterator
+
 from typing import Any
 
 import torch
@@ -99,18 +101,12 @@ def solve_nested(
     weights, sound = _fewer_rows_than_columns(X_first, t_first, rows * few, penalty)
     sound = sound.unsqueeze(1).repeat(1, len(counts))
 
-    gram = torch.diag_embed(X.new_full((runs, n), penalty)) if not few.all() else None
-    pull, done = X.new_zeros(runs, n, 1), 0
-    for load in (~few).any(0).nonzero().flatten().tolist():
-        assert gram is not None
-        new = X[:, done : counts[load]]
-        gram.baddbmm_(new.mT, new)
-        pull.baddbmm_(new.mT, t[:, done : counts[load], None])
-        done = counts[load]
-        factor, is_sound = _cholesky(gram)
-        weight = _backward(factor, _forward(factor, pull)).squeeze(-1)
-        weights[:, load] = torch.where(few[:, load, None], weights[:, load], weight)
-        sound[:, load] = torch.where(few[:, load], sound[:, load], is_sound)
+    spare_rows = (rows.amin(0) - n).tolist()
+    loads = (~few).any(0).nonzero().flatten().tolist()
+    groups = _groups(loads, counts, spare_rows, n)
+    for group, weight, is_sound in _more_rows_than_columns(X, t, counts, groups, penalty):
+        weights[:, group] = torch.where(few[:, group, None], weights[:, group], weight)
+        sound[:, group] = torch.where(few[:, group], sound[:, group], is_sound.unsqueeze(1))
 
     for load in (~sound).any(0).nonzero().flatten().tolist():
         redo, count = ~sound[:, load], counts[load]
@@ -137,6 +133,47 @@ def _fewer_rows_than_columns(
     factor, sound = _cholesky(gram)
     halfway = _forward(factor, t) * (position[:, None] < rows.unsqueeze(1))
     return _backward(factor, halfway).mT @ X, sound
+
+
+def _groups(loads: list[int], counts: list[int], spare_rows: list[int], n: int) -> list[slice]:
+    """Neighbouring loads that add few rows to the first, which must be well clear of singular."""
+    groups: list[slice] = []
+    for load in loads:
+        first = groups[-1].start if groups else None
+        if first is not None and counts[load] - counts[first] <= min(n, 2 * spare_rows[first]):
+            groups[-1] = slice(first, load + 1)
+        else:
+            groups.append(slice(load, load + 1))
+    return groups
+
+
+def _more_rows_than_columns(
+    X: Tensor, t: Tensor, counts: list[int], groups: list[slice], penalty: float
+) -> Iterator[tuple[slice, Tensor, Tensor]]:
+    """W = (XᵀX + λ)⁻¹Xᵀt [runs, loads, N] for each group of loads, and which runs are sound.
+
+    Only a group's first load is factored, as LLᵀ. In the coordinates LᵀW, its further rows are a
+    ridge problem of penalty 1 with few rows, so they too share one factor.
+    """
+    if not groups:
+        return
+    runs, _, n = X.shape
+    gram, pull, done = torch.diag_embed(X.new_full((runs, n), penalty)), X.new_zeros(runs, n, 1), 0
+    for group in groups:
+        first, last = counts[group.start], counts[group.stop - 1]
+        new = X[:, done:first]
+        gram.baddbmm_(new.mT, new)
+        pull.baddbmm_(new.mT, t[:, done:first, None])
+        done = first
+        factor, sound = _cholesky(gram)
+        halfway = _forward(factor, pull)
+        if last > first:
+            Z = _forward(factor, X[:, first:last].mT).mT
+            rest = t[:, first:last] - (halfway.mT @ Z.mT).squeeze(1)
+            rows = torch.tensor(counts[group], device=X.device).expand(runs, -1) - first
+            change, is_sound = _fewer_rows_than_columns(Z, rest, rows, 1.0)
+            halfway, sound = halfway + change.mT, sound & is_sound
+        yield group, _backward(factor, halfway).mT, sound
 
 
 def _cholesky(gram: Tensor) -> tuple[Tensor, Tensor]:

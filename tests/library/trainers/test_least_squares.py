@@ -79,7 +79,7 @@ def test_saturated_labels(dtype, rng):
 def test_shared_factors_equal_one_decomposition_per_load(n, penalty, is_restricted, rng):
     _, inputs, targets = problem(rng, Tanh(2), Linear(), n, 3 * n + 1, runs=60)
     inputs[::3, 1], targets[::3, 1] = inputs[::3, 0], targets[::3, 0]
-    counts = sorted({1, n // 2, n - 1, n, n + 1, 2 * n, 3 * n + 1} - {0})
+    counts = sorted({1, n // 2, n - 1, n, n + 1, n + 2, n + 3, 2 * n, 5 * n // 2, 3 * n + 1} - {0})
     arguments = (
         design(inputs),
         targets,
