@@ -25,7 +25,7 @@ def reproduce(overrides: list[str]) -> None:
     requests = {name: _request(name, overrides) for name in PRESETS}
     first = requests[PRESETS[0]]
 
-    from . import claims, tables
+    from . import board, claims, tables
     from .build import build_all
     from .page import write_page
     from .report import HOW_TO_READ, preset_section
@@ -37,9 +37,11 @@ def reproduce(overrides: list[str]) -> None:
         sections, curves, rows = [], {}, []
         for name, request in requests.items():
             path, entries, _ = run(
-                dataclasses.replace(request, out=first.out / name, overwrite=False)
+                dataclasses.replace(request, out=first.out / name, overwrite=False),
+                with_figure=False,
             )
             sections.append(preset_section(path, read_manifest(path), first.out))
+            board.write_image(path, sections[-1].png or b"")
             curves[name] = [entry.curve for entry in entries]
             own = [r | {"preset": name, "curve": e.label} for e in entries for r in e.curve.rows()]
             rows += own

@@ -147,7 +147,7 @@ def _run_curve(
     if not (path / "theory.npz").exists():
         storage.save_theory(path, task.job.predict())
     entry = load_entry(path, folder.manifest)
-    drawn = None if spec is None else dataclasses.asdict(spec)
+    drawn = None if request.is_figure else dataclasses.asdict(request.figure)
     is_drawn = spec is None or (
         drawn == folder.manifest.get("figure") and (path / "curve.png").exists()
     )

@@ -41,7 +41,7 @@ class Orthogonal(Selection):
     """Ask on the student's decision boundary, h = 0.
 
     A Gaussian input is projected onto it. A ±1 input stays ±1: some of its signs are flipped,
-    which leaves a field of about 130·√Q/N³.
+    which leaves a field of about 300·√Q/N³ at N of a few hundred.
     """
 
     def _choose(self, weight: Tensor, candidates: Tensor, is_binary: bool) -> Tensor:
@@ -88,18 +88,16 @@ def _flip_prefix(weight: Tensor, inputs: Tensor) -> Tensor:
 
 
 def _flip_pair(weight: Tensor, inputs: Tensor) -> Tensor:
-    """Negate the two signs whose terms add up closest to half the field, if that shrinks it."""
-    terms = weight * inputs
+    """Negate one sign in each half, whose terms add up closest to half the field, if that helps."""
+    terms, middle = weight * inputs, inputs.shape[-1] // 2
+    if middle == 0:
+        return inputs
     half = terms.sum(-1, keepdim=True) / 2
-    terms, order = terms.sort(dim=-1, stable=True)
-    position = torch.arange(terms.shape[-1], device=terms.device)
-    wanted = half - terms
-    above = torch.searchsorted(terms, wanted)
-    partner = torch.cat([above, above - 1], dim=-1).clamp_(0, len(position) - 1)
-    first = torch.cat([position, position])
-    miss = (torch.cat([wanted, wanted], dim=-1) - terms.gather(-1, partner)).abs_()
-    # Each pair counts once, so that rounding cannot decide between its two appearances.
-    miss, best = miss.masked_fill_(partner <= first, math.inf).min(-1, keepdim=True)
-    pair = order.gather(-1, torch.cat([best % len(position), partner.gather(-1, best)], dim=-1))
+    partners, order = terms[..., :middle].sort(dim=-1, stable=True)
+    wanted = half - terms[..., middle:]
+    # The nearest partner is the one whose interval between midpoints holds the wanted term.
+    nearest = torch.searchsorted((partners[..., 1:] + partners[..., :-1]) / 2, wanted)
+    miss, best = (wanted - partners.gather(-1, nearest)).abs_().min(-1, keepdim=True)
+    pair = torch.cat([middle + best, order.gather(-1, nearest.gather(-1, best))], dim=-1)
     flipped = inputs.scatter(-1, pair, -inputs.gather(-1, pair))
     return torch.where(miss < half.abs(), flipped, inputs)

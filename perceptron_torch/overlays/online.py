@@ -97,8 +97,8 @@ def _is_decay_valid(setting: Setting, alphas: Array, mistakes: Array) -> Array:
     trainer, n, valid = setting.trainer, setting.n, np.ones(len(alphas), dtype=bool)
     if type(trainer.selection) is Orthogonal:
         if isinstance(setting.inputs, Ising):
-            # A ±1 query keeps a field of about 130/N³, which must stay well below the angle.
-            valid &= np.pi * mistakes > 10 * 130 / n**3
+            # A ±1 query keeps a field of about 300/N³, which must stay well below the angle.
+            valid &= np.pi * mistakes > 10 * 300 / n**3
         if isinstance(trainer.rule, ExpectedStability) and not trainer.rule.needs_overlap:
             # A run that falls behind the assumed overlap never catches up. The lag x obeys
             # dx/dα ∝ x² + noise/√N, so it runs away at α ∝ N^⅓: at 20 for N = 149.

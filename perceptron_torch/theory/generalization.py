@@ -74,5 +74,5 @@ def _double_integral(
     splits = bends[0] / np.maximum(norm, 1e-150)[:, None]
     edges = gaussian_edges(splits)
     return integrate(
-        integrand, edges, tolerance=1e-8, floor=1e-15 * teacher.power, at_once=_PANELS_AT_ONCE
+        integrand, edges, tolerance=1e-7, floor=1e-15 * teacher.power, at_once=_PANELS_AT_ONCE
     )[0]

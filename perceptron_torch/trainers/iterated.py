@@ -69,7 +69,7 @@ class Iterated(Trainer):
         return 3 * self.sweeps
 
     def _needs(self, setting: Setting, counts: list[int]) -> Needs:
-        needs = batch_needs(setting, counts, copies=5, squares=0, chunk_bytes=1e9)
+        needs = batch_needs(setting, counts, copies=5, squares=0, chunk_bytes=5e8)
         history = 8 * 8 * len(counts) * self.sweeps
         return needs._replace(bytes_per_run=needs.bytes_per_run + history)
 

@@ -179,7 +179,7 @@ def test_the_chain_is_the_explicit_gaussian_simulation_at_small_n(
 
 def test_queries_lie_on_the_boundary(rng):
     weight = torch.randn(300, 149, generator=rng, dtype=torch.float64)
-    for inputs, bound in [(Gaussian(), 1e-14), (Ising(), 2 * 130 / 149**3)]:
+    for inputs, bound in [(Gaussian(), 1e-14), (Ising(), 2 * 300 / 149**3)]:
         query = Orthogonal().choose(
             weight, inputs.sample(300, 1, 149, generator=rng, dtype=torch.float64)
         )
