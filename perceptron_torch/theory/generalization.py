@@ -73,6 +73,8 @@ def _double_integral(
 
     splits = bends[0] / np.maximum(norm, 1e-150)[:, None]
     edges = gaussian_edges(splits)
+    # Relative, and so tighter where a steep linear activation makes the error large.
+    tolerance = 1e-7 / min(max(teacher.power, student.power, 1), 1e4)
     return integrate(
-        integrand, edges, tolerance=1e-7, floor=1e-15 * teacher.power, at_once=_PANELS_AT_ONCE
+        integrand, edges, tolerance, floor=1e-15 * teacher.power, at_once=_PANELS_AT_ONCE
     )[0]

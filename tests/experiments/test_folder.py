@@ -14,7 +14,7 @@ from perceptron_torch.metrics import generalization_error
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
-RUN = "run n=20 runs=6 alphas=[0.5,2] memory_gb=0.0004"  # a budget that takes one run at a time
+RUN = "run n=20 runs=12 alphas=[0.5,2] memory_gb=0.0004"  # a budget that takes several chunks
 FORMAT_1 = Path(__file__).parent / "format_1"
 
 
@@ -91,12 +91,10 @@ def test_a_folder_in_use_is_refused(cli):
         assert "in use by another process" in cli(f"{RUN} out=a", fails=True).err
 
 
-@pytest.mark.parametrize(
-    "name", ["manifest.json", "settings.json", "theory.npz", "chunks/runs-0000002-0000003.npz"]
-)
+@pytest.mark.parametrize("name", ["manifest.json", "settings.json", "theory.npz", "chunks/*.npz"])
 def test_a_truncated_file_is_named(cli, name):
     cli(f"{RUN} out=a")
-    path, expected = Path("a", name), Path("a/results.csv").read_text()
+    path, expected = max(Path("a").glob(name)), Path("a/results.csv").read_text()
     path.write_bytes(path.read_bytes()[:50])
     for command in ("report a", f"{RUN} out=a"):
         assert f"{path} is damaged" in cli(command, fails=True).err
