@@ -154,7 +154,7 @@ def _metric_sections(entries: list[Entry], out: Path) -> list[Section]:
         having = [entry for entry in entries if metric in entry.curve.metrics]
         notes = []
         if key is None:
-            # Every curve shows in the first figure; the others would only take minutes to draw.
+            # Drawing every curve for every metric would take minutes; the leading one gets most.
             most = _MOST_CURVES_DRAWN * (6 if index == 0 else 1)
             if len(having) > most:
                 notes = [f"{most} of the {len(having)} curves are drawn; results.csv has all."]

@@ -31,7 +31,8 @@ def reproduce(overrides: list[str]) -> None:
     from .report import HOW_TO_READ, preset_section
     from .run import run, show_tensorboard
 
-    settings = {key: build_all(first)[0][0].settings[key] for key in ("seed", "runs", "dtype")}
+    checked = build_all(first)[0][0].settings
+    settings = {key: checked[key] for key in ("seed", "runs", "dtype")}
     with claim(first.out, "reproduction", settings, first.overwrite) as folder:
         folder.begin()
         sections, curves, rows = [], {}, []

@@ -20,7 +20,6 @@ from ..trainers import Iterated, MessagePassing, Online
 # Each step errs by O(1/N²), so after αN steps a finite N has run ahead or behind by a share of α.
 # The first step, from no knowledge at all, may count for one more example.
 _DRIFT = 2.0
-_ANYWHERE = online.Point(alpha=1.0, Q=0.5, overlap=0.6, sine=0.8)
 
 
 @overlay(Online)
@@ -60,7 +59,7 @@ def _averages(setting: Setting, rule: online.Modulation) -> online.Averages | st
     """How to average this rule, or why it cannot be done."""
     selection, fields = setting.trainer.selection, np.linspace(-3, 3, 200)
     with torch.random.fork_rng(devices=[]):
-        one, other = (rule(fields, np.ones_like(fields), _ANYWHERE) for _ in range(2))
+        one, other = (rule(fields, np.ones_like(fields), online.ANYWHERE) for _ in range(2))
     if not np.array_equal(one, other, equal_nan=True):
         return "the rule is random or keeps a state, so it is no function of the example"
     if setting._has_sign_labels:
@@ -76,7 +75,7 @@ def _averages(setting: Setting, rule: online.Modulation) -> online.Averages | st
 
 def _jump(rule: online.Modulation) -> float:
     """Of F at h = 0."""
-    below, above = rule(np.array([-1e-12, 1e-12]), np.ones(2), _ANYWHERE)
+    below, above = rule(np.array([-1e-12, 1e-12]), np.ones(2), online.ANYWHERE)
     return abs(below - above) if abs(below - above) > 1e-6 * abs(below) + 1e-9 else 0.0
 
 

@@ -51,6 +51,8 @@ class Point:
     sine: float
 
 
+ANYWHERE = Point(alpha=1.0, Q=0.5, overlap=0.6, sine=0.8)  # at which to probe a rule
+
 # (fields, labels, point) → F
 Modulation = Callable[[Array, Array, Point], Array]
 # (rule, point) → ⟨Fz⟩, ⟨Fu⟩, ⟨F²⟩
@@ -100,8 +102,7 @@ def _label_nodes(labels: Labels, rule: Modulation) -> tuple[Array, Array, Array]
     """Teacher's fields, labels and their weights, split wherever the rule bends in the label."""
 
     def bends(field: float, label_of: ArrayFunction, spread: float = 1.0) -> Array:
-        at = Point(1.0, 0.5, 0.6, 0.8)
-        return Profile(lambda v: rule(np.full_like(v, field), label_of(v), at)).bends(spread)
+        return Profile(lambda v: rule(np.full_like(v, field), label_of(v), ANYWHERE)).bends(spread)
 
     def signed(x: Array, sign: int) -> Array:
         return sign * labels.teacher(x)
