@@ -10,7 +10,20 @@ class SettingError(ValueError):
 
 
 def refuse(name: str, value: object, fix: str) -> NoReturn:
-    raise SettingError(f"{name}={value!r} is not allowed: use {fix}")
+    shown = " ".join(repr(value).split())
+    shown = shown if len(shown) <= 100 else shown[:99] + "…"
+    raise SettingError(f"{name}={shown} is not allowed: use {fix}")
+
+
+def is_word(value: object, *words: str | None) -> bool:
+    """Unlike ==, this also has an answer for an array."""
+    return isinstance(value, str) and value in words
+
+
+def overrides(part: object, base: type, *methods: str) -> bool:
+    """Whether a user's `part` brings its own version of one of these methods of `base`."""
+    found = ((getattr(part, name), getattr(base, name)) for name in methods)
+    return any(getattr(own, "__func__", own) is not ours for own, ours in found)
 
 
 def is_number(value: object) -> bool:
@@ -24,13 +37,13 @@ def between(name: str, value: Any, low: float, high: float) -> None:
 
 def positive(name: str, value: Any, word: str | None = None) -> None:
     """Accept a number above zero, or `word`."""
-    if not (is_number(value) and 0 < value < math.inf) and (word is None or value != word):
+    if not (is_number(value) and 0 < value < math.inf) and not is_word(value, word):
         refuse(name, value, "a finite number above 0" + (f", or {word}" if word else ""))
 
 
 def non_negative(name: str, value: Any, word: str | None = None) -> None:
     """Accept a number from zero up, or `word`."""
-    if not (is_number(value) and 0 <= value < math.inf) and (word is None or value != word):
+    if not (is_number(value) and 0 <= value < math.inf) and not is_word(value, word):
         refuse(name, value, "a finite number from 0 up" + (f", or {word}" if word else ""))
 
 
@@ -40,7 +53,7 @@ def whole(name: str, value: Any, low: int, high: int) -> None:
 
 
 def one_of(name: str, value: object, *options: str) -> None:
-    if value not in options:
+    if not is_word(value, *options):
         refuse(name, value, "one of " + ", ".join(options))
 
 

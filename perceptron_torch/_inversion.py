@@ -10,23 +10,30 @@ _ALTERNATIVES = (
     "use a linear student, the adaline trainer (any differentiable student) or the restricted "
     "trainer (a piecewise linear student)"
 )
+_BUILT_IN_TWINS = {nn.Tanh: "Tanh", torch.tanh: "Tanh", torch.erf: "Erf", torch.sign: "Sign"}
 
 
-def invert(student: nn.Module, labels: Tensor) -> Tensor:
+def invert(student: nn.Module, labels: Tensor, alternatives: str = _ALTERNATIVES) -> Tensor:
     """g⁻¹(labels), refusing labels that no finite field gives."""
     inverse = getattr(student, "inverse", None)
     if inverse is None:
-        raise SettingError(f"student={student} has no inverse: give it one, or {_ALTERNATIVES}")
-    fields = inverse(labels)
+        kind = getattr(student, "function", type(student))
+        if twin := next((name for key, name in _BUILT_IN_TWINS.items() if key is kind), None):
+            raise SettingError(
+                f"student={student} is PyTorch's own, which brings no inverse: use "
+                f"student={twin}() from perceptron_torch.activations"
+            )
+        raise SettingError(f"student={student} has no inverse: give it one, or {alternatives}")
+    fields = inverse(labels.clone())
     missed = ~(fields.isfinite() & torch.isclose(student(fields), labels, atol=1e-6))
     if missed.any():
         if type(student) in (Tanh, Erf) and labels.abs().max() == 1:
             raise SettingError(
                 f"student={student} reaches the label ±1 only at an infinite field: if labels "
-                f"have saturated, fit a linear student to the teacher's fields; or {_ALTERNATIVES}"
+                f"have saturated, fit a linear student to the teacher's fields; or {alternatives}"
             )
         raise SettingError(
-            f"student={student} cannot give the label {labels[missed][0]:.3g}: {_ALTERNATIVES}"
+            f"student={student} cannot give the label {labels[missed][0]:.3g}: {alternatives}"
         )
     return fields
 

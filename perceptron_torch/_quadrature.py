@@ -102,8 +102,8 @@ class Profile:
 
     @classmethod
     def of(cls, function: Callable[[torch.Tensor], torch.Tensor]) -> "Profile":
-        """From a function on float64 CPU tensors."""
-        return cls(lambda x: function(torch.as_tensor(x, dtype=torch.float64)).numpy())
+        """From a function on float64 CPU tensors, which gets a copy that it may overwrite."""
+        return cls(lambda x: function(torch.tensor(x, dtype=torch.float64)).numpy())
 
     def __call__(self, x: Array) -> Array:
         return self.function(x)

@@ -11,6 +11,7 @@ A chunk is a dict of arrays, and chunks join along their first axis, the run:
 """
 
 import contextlib
+import re
 import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
@@ -33,6 +34,7 @@ Progress = Callable[[int], object]  # told of each further (run, load) that is d
 
 MAX_RUNS = 10**6
 _ALLOCATOR_SLACK = 2  # freed memory is not returned at once
+_USABLE_GPU_MEMORY = 0.8
 _TEST_BLOCK = 256
 _LOADS_AT_ONCE = 16
 
@@ -42,8 +44,13 @@ class Plan(NamedTuple):
     threads: int
 
 
-def plan(setting: Setting, counts: list[int], runs: int, memory_gb: float) -> Plan:
-    """Size the chunks to the memory budget, or refuse the job before it allocates anything."""
+def plan(
+    setting: Setting, counts: list[int], runs: int, memory_gb: float, workers: int = 1
+) -> Plan:
+    """Size the chunks to the memory budget, or refuse the job before it allocates anything.
+
+    A GPU's memory is shared out among the `workers` that use it at the same time.
+    """
     _checks.whole("runs", runs, 1, MAX_RUNS)
     _checks.positive("memory_gb", memory_gb)
     n, loads, trainer = setting.n, len(counts), setting.trainer
@@ -62,8 +69,18 @@ def plan(setting: Setting, counts: list[int], runs: int, memory_gb: float) -> Pl
             f"{counts[-1] / n:g} need {(per_run + stored) / 1e9:.3g} GB; raise it or lower those"
         )
     if setting.device.type == "cuda":
-        free = torch.cuda.mem_get_info(setting.device)[0]
-        return Plan(max(1, min(runs, fitting, int(0.8 * free // per_run))), 1)
+        free, total = torch.cuda.mem_get_info(setting.device)
+        # What PyTorch keeps cached from an earlier job is free to this one.
+        free += torch.cuda.memory_reserved(setting.device)
+        free -= torch.cuda.memory_allocated(setting.device)
+        share = _USABLE_GPU_MEMORY * min(free, total / workers)
+        if share < per_run:
+            shared = f" for each of {workers} workers" if workers > 1 else ""
+            raise _checks.SettingError(
+                f"device={setting.device} has {share / 1e9:.3g} GB to spare{shared}, and one run "
+                f'needs {per_run / 1e9:.3g} GB: lower n or the loads, or use device="cpu"'
+            )
+        return Plan(min(runs, fitting, int(share // per_run)), 1)
     threads = min(torch.get_num_threads(), fitting, runs) if needs.threaded else 1
     largest = min(needs.runs_at_once, fitting // threads)
     rounds = -(-runs // (largest * threads))
@@ -112,12 +129,28 @@ def simulate_all(
 
 
 def simulate(setting: Setting, counts: list[int], run_ids: range, progress: Progress) -> Chunk:
-    source, snapshots = Source(setting, run_ids), []
-    for snapshot in setting.trainer._path(source, counts):
-        snapshots.append(snapshot)
-        progress(len(run_ids))
-    with torch.no_grad():
-        return _score(source, counts, snapshots) | _score_traces(setting, snapshots)
+    # A caller's autocast would round the fields to 16 bits.
+    with _naming_memory(setting), torch.autocast(setting.device.type, enabled=False):
+        source, snapshots = Source(setting, run_ids), []
+        for snapshot in setting.trainer._path(source, counts):
+            snapshots.append(snapshot)
+            progress(len(run_ids))
+        with torch.no_grad():
+            return _score(source, counts, snapshots) | _score_traces(setting, snapshots)
+
+
+@contextlib.contextmanager
+def _naming_memory(setting: Setting) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        is_full = isinstance(error, MemoryError | torch.OutOfMemoryError)
+        if not (is_full or re.search("out of memory|can't allocate memory", str(error))):
+            raise
+        raise _checks.SettingError(
+            f"device={setting.device} ran out of memory: lower memory_gb, so that fewer runs are "
+            "simulated at once, or end the other programs that use it"
+        ) from error
 
 
 def gather(chunks: Iterable[tuple[range, Chunk]], runs: int) -> Chunk:

@@ -4,6 +4,7 @@ Every (seed, run, purpose) has its own stream, drawn on the host. So a run's exa
 on the other runs, the loads, the trainer, the size of a chunk or the device.
 """
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
@@ -35,6 +36,17 @@ class Purpose(IntEnum):
     TRAINER = 4
     TEST = 5
     CHAIN_LENGTHS = 6
+
+
+def fingerprint_of_draws() -> str:
+    """Changes when NumPy's generators do, which NumPy does not rule out between versions."""
+    rng = np.random.default_rng([Purpose.INPUTS, 1, 2**40])
+    draws = [rng.bit_generator.random_raw(4) >> 40, rng.integers(2**32, size=4), rng.permutation(9)]
+    draws += [rng.random(16), rng.standard_normal(2000)]
+    draws += [rng.standard_gamma(shape, 200) for shape in (0.5, 1, 49)]
+    # Rounded, since the last digit of a logarithm depends on the platform.
+    text = " ".join(f"{draw:.6f}" for draw in np.concatenate(draws))
+    return hashlib.sha256(text.encode()).hexdigest()[:16]
 
 
 class Stream:

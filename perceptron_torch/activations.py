@@ -40,10 +40,10 @@ class Linear(WithGain):
 
 
 class Sign(WithGain):
-    """g(h) = +1 for h ≥ 0 and −1 below, whatever the gain."""
+    """g(h) = +1 for h ≥ 0 and −1 below, whatever the gain. NaN stays NaN."""
 
     def forward(self, field: Tensor) -> Tensor:
-        return (field >= 0).to(field.dtype) * 2 - 1
+        return torch.where(field.isnan(), field.detach(), (field >= 0).to(field.dtype) * 2 - 1)
 
     def inverse(self, output: Tensor) -> Tensor:
         """The field ±1, chosen among the many that give the output ±1."""
@@ -122,11 +122,47 @@ def as_module(activation: Activation) -> nn.Module:
 
 def frozen_copy(activation: Activation, device: torch.device | str = "cpu") -> nn.Module:
     """A float64 copy that is a fixed function: it learns nothing and overwrites no input."""
-    module = copy.deepcopy(as_module(activation)).to(device, torch.float64)
+    module = copy.deepcopy(as_module(activation)).to(device).double()
+    if is_built_in(module) and ("forward" in vars(module) or has_hooks(module)):
+        module = Function(module)  # so that no closed form for its type bypasses the change
     for part in module.modules():
         if getattr(part, "inplace", False):
             part.inplace = False  # type: ignore[assignment]
     return module.eval().requires_grad_(False)
+
+
+def is_built_in(activation: Activation) -> bool:
+    return type(activation) in (Erf, Linear, PiecewiseLinear, Sign, Tanh)
+
+
+def has_hooks(module: nn.Module) -> bool:
+    return bool(module._forward_hooks or module._forward_pre_hooks)
+
+
+def overwrites_its_input(activation: nn.Module, shaped_like: Tensor) -> bool:
+    if is_built_in(activation):
+        return False
+    fields = torch.linspace(-2, 2, shaped_like.numel(), dtype=torch.float64)
+    fields = fields.to(shaped_like.device).view(shaped_like.shape)
+    given = fields.clone()
+    activation(given)
+    return not given.equal(fields)
+
+
+def gives_signs(activation: Activation) -> bool:
+    """Whether every output is +1 or −1, so that it names a class."""
+    return bool((activation(_class_fields()).abs() == 1).all())
+
+
+def keeps_the_sign(activation: Activation) -> bool:
+    """Whether the output is positive exactly where the field is."""
+    return torch.equal(activation(_class_fields()) > 0, _class_fields() > 0)
+
+
+def _class_fields() -> Tensor:
+    """Also dense far from 0, and off the round numbers at which users put thresholds."""
+    evenly = torch.linspace(-9, 9, 4000, dtype=torch.float64) + math.pi * 1e-5
+    return torch.cat([probe_fields(), evenly])
 
 
 def derivative(activation: Activation, field: Tensor) -> Tensor:
@@ -149,5 +185,5 @@ def require_gradient(activation: Activation, device: torch.device | str = "cpu")
     if not derivative(activation, probe_fields(device)).any():
         raise _checks.SettingError(
             f"student={activation} has no gradient to descend: use a differentiable student "
-            "such as tanh, or the pseudoinverse"
+            "such as student=Tanh(), or the pseudoinverse"
         )

@@ -127,7 +127,7 @@ class Curve:
 
     def _weight(self, role: str, run: int) -> torch.Tensor:
         if f"weight/{role}" not in self._arrays:
-            raise _checks.SettingError("this curve kept no weights: make it with save_weights=true")
+            raise _checks.SettingError("this curve kept no weights: make it with save_weights=True")
         _checks.whole("run", run, 0, self.runs - 1)
         return torch.tensor(self._arrays[f"weight/{role}"][run])
 

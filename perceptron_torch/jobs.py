@@ -1,7 +1,8 @@
 """From a setting to a curve: the library's two entry points."""
 
+import contextlib
 import copy
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,11 +12,13 @@ import torch
 from . import _checks, _simulation, overlays  # noqa: F401  (importing overlays registers them)
 from ._loads import Loads, example_counts, parse_loads
 from ._simulation import Chunk, Progress
-from .activations import Activation, Sign, as_module
+from .activations import Activation, Function, Sign, as_module
 from .curves import Curve, Outline, or_none
 from .examples import Gaussian, Ising
-from .predictions import THEORY, Theory, predict
+from .predictions import THEORY, Theory, has_overlay, predict
+from .rules import Rule
 from .setting import Setting
+from .trainers import Online
 from .trainers.base import Trainer, traced_counts
 
 
@@ -65,7 +68,7 @@ def learning_curve(
     )
     how = job.plan(runs, memory_gb)
     arrays = _simulation.gather(job.simulate([range(runs)], how), runs)
-    return Curve(job.outline, arrays, job.predict, (job.setting.teacher, job.setting.student))
+    return Curve(job.outline, arrays, job.theory(), (job.setting.teacher, job.setting.student))
 
 
 def predicted_curve(
@@ -93,6 +96,7 @@ def predicted_curve(
         inputs="gaussian",
         output_noise=output_noise,
         flip=flip,
+        _is_simulated=False,
     )
     theory = predict(job.setting, job.trainer_type, loads, points=0)
     if not theory.lines:
@@ -121,12 +125,17 @@ class Job:
     def of(
         cls, teacher: Activation, student: Activation, trainer: Any, alphas: Any, **options: Any
     ) -> "Job":
+        if isinstance(trainer, Rule):
+            _checks.refuse("trainer", trainer, "Online(rule), the trainer that applies a rule")
         if isinstance(trainer, type) or not callable(getattr(trainer, "fit", None)):
             _checks.refuse(
                 "trainer", trainer, "an object with a fit method, such as Pseudoinverse()"
             )
         # A copy, since the theory is computed later and must describe what was simulated.
-        own = copy.deepcopy(trainer) if isinstance(trainer, Trainer) else _Foreign(trainer)
+        is_ours = isinstance(trainer, Trainer) and not {"fit", "update", "reset"} & set(
+            vars(trainer)
+        )
+        own = copy.deepcopy(trainer) if is_ours else _Foreign(trainer)
         setting = Setting(as_module(teacher), as_module(student), own, **options)
         counts, notes = example_counts(parse_loads(alphas), setting.n)
         notes += own._check(setting, counts)
@@ -144,10 +153,41 @@ class Job:
             flip=setting.flip,
             notes=notes,
         )
-        return cls(setting, type(trainer), outline)
+        was_changed = isinstance(trainer, Trainer) and not is_ours
+        return cls(setting, _Foreign if was_changed else type(trainer), outline)
 
-    def plan(self, runs: int, memory_gb: float) -> _simulation.Plan:
-        return _simulation.plan(self.setting, self.outline.counts, runs, memory_gb)
+    @property
+    def corrections(self) -> list[str]:
+        """What makes this setting's values differ from those that the first release stored."""
+        trainer = self.setting.trainer
+        is_online = isinstance(trainer, Online)
+        applies = {
+            "classification_error counts the real mistakes": self.setting._classes is not None,
+            "the selection's own choose is used": is_online and trainer.selection._is_users,
+            "the trainer's own update and reset are used": is_online
+            and _checks.overrides(trainer, Online, "update", "reset")
+            and not _checks.overrides(trainer, Online, "fit"),
+        }
+        return [correction for correction, holds in applies.items() if holds]
+
+    def plan(self, runs: int, memory_gb: float, workers: int = 1) -> _simulation.Plan:
+        return _simulation.plan(self.setting, self.outline.counts, runs, memory_gb, workers)
+
+    def theory(self) -> Theory | Callable[[], Theory]:
+        """On demand, but at once for a user's code, which may read a variable that changes."""
+        setting = self.setting
+        parts = [getattr(setting.trainer, name, None) for name in ("rule", "selection")]
+        parts = [
+            type(part) for part in (setting.teacher, setting.student, *parts) if part is not None
+        ]
+        is_ours = all(_is_ours(kind) for kind in (self.trainer_type, *parts))
+        if not is_ours and has_overlay(self.trainer_type):
+            # A theory that fails must not cost the simulation; it fails again when asked for.
+            with contextlib.suppress(Exception):
+                return self.predict()
+        if isinstance(setting.trainer, _Foreign):
+            setting.trainer = _Foreign(copy.copy(setting.trainer._trainer))
+        return self.predict
 
     def simulate(
         self, missing: Iterable[range], how: _simulation.Plan, progress: Progress = lambda _: None
@@ -157,6 +197,10 @@ class Job:
     def predict(self) -> Theory:
         alphas = np.array(self.outline.counts) / self.setting.n
         return predict(self.setting, self.trainer_type, alphas)
+
+
+def _is_ours(kind: type) -> bool:
+    return kind.__module__.startswith(f"{__package__}.") and kind is not Function
 
 
 class _Foreign(Trainer):

@@ -4,12 +4,13 @@ import math
 from typing import NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ._checks import SettingError
+from ._devices import in_float64, like
 from ._quadrature import Profile
-from .activations import frozen_copy
-from .perceptron import Perceptron, Readout
+from .activations import frozen_copy, gives_signs, keeps_the_sign
+from .perceptron import Perceptron, Readout, require_plain
 from .theory import generalization
 
 __all__ = [
@@ -34,7 +35,7 @@ class Geometry(NamedTuple):
     @classmethod
     def between(cls, teacher: Tensor, student: Tensor) -> "Geometry":
         """From weights [..., N]."""
-        teacher, student = teacher.detach().double(), student.detach().double()
+        teacher, student = in_float64(teacher.detach()), in_float64(student.detach())
         power = teacher.square().mean(-1).clamp(min=1e-300)
         share = (student * teacher).mean(-1) / power
         rest = torch.addcmul(student, share.unsqueeze(-1), teacher, value=-1)
@@ -62,12 +63,18 @@ def order_parameters(teacher: Perceptron, student: Perceptron) -> tuple[Tensor, 
 
 def overlap(teacher: Perceptron, student: Perceptron) -> Tensor:
     """ρ = R/√Q, the cosine of the angle between the weights; 0 for zero weights."""
-    return _geometry(teacher, student).overlap.to(student.weight.dtype)
+    return like(_geometry(teacher, student).overlap, student.weight)
 
 
 def classification_error(teacher: Perceptron, student: Perceptron) -> Tensor:
-    """acos(ρ)/π, the chance that the two fields differ in sign (Kinouchi & Caticha, eq. 2)."""
-    return (_geometry(teacher, student).angle / math.pi).to(student.weight.dtype)
+    """The share of new examples on which the two outputs differ in sign.
+
+    That is acos(ρ)/π for activations that keep the field's sign (Kinouchi & Caticha, eq. 2).
+    Where neither gives labels ±1 there are no classes, and the signs are those of the fields.
+    """
+    if classes := class_profiles(*_activations(teacher, student)):
+        return _integral(teacher, student, *classes) / 2  # a mistake costs ½·2²
+    return like(_geometry(teacher, student).angle / math.pi, student.weight)
 
 
 def generalization_error(teacher: Perceptron, student: Perceptron) -> Tensor:
@@ -75,11 +82,7 @@ def generalization_error(teacher: Perceptron, student: Perceptron) -> Tensor:
 
     Exact for Gaussian inputs, and for ±1 inputs as N → ∞. Not differentiable.
     """
-    R, D = (value.cpu().numpy() for value in _geometry(teacher, student))
-    norm = teacher.weight.detach().double().square().mean(-1).sqrt().cpu().numpy()
-    g_teacher, g_student = (Profile.of(frozen_copy(p.activation)) for p in (teacher, student))
-    error = generalization.generalization_error(g_teacher, g_student, R, D, norm)
-    return torch.as_tensor(error).to(student.weight)
+    return _integral(teacher, student, *map(Profile.of, _activations(teacher, student)))
 
 
 def learning_error(student: Perceptron | Readout, inputs: Tensor, targets: Tensor) -> Tensor:
@@ -100,6 +103,34 @@ def learning_error(student: Perceptron | Readout, inputs: Tensor, targets: Tenso
 def estimated_error(teacher: Perceptron, student: Perceptron, inputs: Tensor) -> Tensor:
     """½(g* − g)² against the clean teacher, averaged over fresh `inputs`."""
     return learning_error(student, inputs, teacher.activation(teacher.field(inputs)))
+
+
+def class_profiles(teacher: nn.Module, student: nn.Module) -> tuple[Profile, Profile] | None:
+    """The classes ±1 that two activations give to a field, where the angle does not tell them.
+
+    It does when both keep the field's sign. Without a side that gives ±1 there are no classes.
+    """
+    pair = teacher, student
+    if not any(map(gives_signs, pair)) or all(map(keeps_the_sign, pair)):
+        return None
+
+    def classes(activation: nn.Module) -> Profile:
+        return Profile.of(lambda field: (activation(field) > 0).double() * 2 - 1)
+
+    return classes(teacher), classes(student)
+
+
+def _activations(teacher: Perceptron, student: Perceptron) -> tuple[nn.Module, nn.Module]:
+    require_plain(teacher)
+    require_plain(student)
+    return frozen_copy(teacher.activation), frozen_copy(student.activation)
+
+
+def _integral(teacher: Perceptron, student: Perceptron, g_teacher: Profile, g: Profile) -> Tensor:
+    R, D = (value.cpu().numpy() for value in _geometry(teacher, student))
+    norm = in_float64(teacher.weight.detach()).square().mean(-1).sqrt().cpu().numpy()
+    error = generalization.generalization_error(g_teacher, g, R, D, norm)
+    return like(torch.as_tensor(error), student.weight)
 
 
 def _geometry(teacher: Perceptron, student: Perceptron) -> Geometry:

@@ -1,23 +1,24 @@
 """The networks. All share one normalisation: the field is h = W·S/√N."""
 
+import copy
 import math
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
 
 from . import _checks
-from .activations import Activation, Linear, as_module
+from .activations import Activation, Linear, as_module, has_hooks
 
 MAX_SIZE = 10**7
 
 
-def field_of(weight: Tensor, inputs: Tensor) -> Tensor:
+def field_of(weight: Tensor, inputs: Tensor, divisor: float | None = None) -> Tensor:
     """h = W·S/√N: [N] maps [..., N] to [...], and [runs, N] maps [runs, P, N] to [runs, P]."""
     product = (
         inputs @ weight if weight.ndim == 1 else (weight.unsqueeze(-2) @ inputs.mT).squeeze(-2)
     )
-    return product / math.sqrt(weight.shape[-1])
+    return product / (divisor or math.sqrt(weight.shape[-1]))
 
 
 class Perceptron(nn.Module):
@@ -52,7 +53,9 @@ class Perceptron(nn.Module):
             expected = f"[{self.runs}, P, {self.n}]"
         if not fits:
             raise _checks.SettingError(f"inputs have shape {list(inputs.shape)}: use {expected}")
-        return field_of(self.weight, inputs)
+        # A power of two near √N goes first: that is exact, and keeps 16-bit sums from overflowing.
+        shift = 2 ** round(math.log2(self.n) / 2)
+        return field_of(self.weight / shift, inputs, math.sqrt(self.n) / shift)
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.activation(self.field(inputs))
@@ -88,6 +91,7 @@ class Student(Perceptron):
     ) -> None:
         super().__init__(n, activation, runs)
         self.weight = nn.Parameter(self._empty_weight(device, dtype))
+        self.activation = _matching(self.activation, self.weight)
         self.reset_parameters(generator)
 
     @torch.no_grad()
@@ -118,6 +122,9 @@ class Teacher(Perceptron):
         check_noise(output_noise, flip)
         self.output_noise, self.flip = output_noise, flip
         self.register_buffer("weight", self._empty_weight(device, dtype))
+        if self.activation.state_dict():  # a student may share it, and would then train it
+            self.activation = copy.deepcopy(self.activation).requires_grad_(False)
+        self.activation = _matching(self.activation, self.weight)
         self.reset_parameters(generator)
 
     def reset_parameters(self, generator: torch.Generator | None = None) -> None:
@@ -154,8 +161,9 @@ class Readout(nn.Module):
         _checks.whole("n", n, 1, MAX_SIZE)
         _checks.whole("outputs", outputs, 1, MAX_SIZE)
         self.n, self.outputs = n, outputs
-        self.activation = Linear() if activation is None else as_module(activation)
         self.weight = nn.Parameter(torch.empty(outputs, n, device=device, dtype=dtype))
+        activation = Linear() if activation is None else as_module(activation)
+        self.activation = _matching(activation, self.weight)
         self.bias = nn.Parameter(self.weight.new_empty(outputs)) if bias else None
         self.reset_parameters(generator)
 
@@ -177,6 +185,49 @@ class Readout(nn.Module):
 
     def extra_repr(self) -> str:
         return f"n={self.n}, outputs={self.outputs}, bias={self.bias is not None}"
+
+
+def require_plain(module: Perceptron | Readout) -> None:
+    """Refuse a subclass or a hook that computes something other than g(W·S/√N)."""
+    is_ours = type(module) in (Student, Teacher, Readout) and not has_hooks(module)
+    if is_ours and not {"field", "forward"} & vars(module).keys():
+        return
+    modes = {part: part.training for part in module.modules()}
+    try:
+        with torch.no_grad():
+            is_plain = _computes_its_field(module.eval())
+    finally:
+        for part, mode in modes.items():
+            part.training = mode
+    if not is_plain:
+        raise _checks.SettingError(
+            f"this {type(module).__name__} changes the field or the output, which its weights "
+            "alone do not show: use a plain module, and put the change into its activation"
+        )
+
+
+def _computes_its_field(module: Perceptron | Readout) -> bool:
+    runs = getattr(module, "runs", None)
+    shape = (8, module.n) if runs is None else (runs, 8, module.n)
+    inputs = torch.randn(shape, generator=torch.Generator().manual_seed(0)).to(module.weight)
+    # A teacher's forward adds noise, so its field alone is compared.
+    found = [module.field(inputs), *([] if isinstance(module, Teacher) else [module(inputs)])]
+    base: Any = Readout if isinstance(module, Readout) else Perceptron
+    expected = base.field(module, inputs), module.activation(base.field(module, inputs))
+    return all(
+        isinstance(one, Tensor)
+        and one.shape == other.shape
+        and torch.allclose(one.to(other.dtype), other, rtol=1e-4, atol=1e-6, equal_nan=True)
+        for one, other in zip(found, expected, strict=False)
+    )
+
+
+def _matching(activation: nn.Module, weight: Tensor) -> nn.Module:
+    """The activation, or a copy of it whose parameters have the weights' dtype and device."""
+    own = [t for t in (*activation.parameters(), *activation.buffers()) if t.is_floating_point()]
+    if all((t.dtype, t.device) == (weight.dtype, weight.device) for t in own):
+        return activation
+    return copy.deepcopy(activation).to(weight.device, weight.dtype)
 
 
 def check_noise(output_noise: float, flip: float) -> None:

@@ -83,7 +83,13 @@ def predict(setting: Setting, trainer_type: type, alphas: Array, points: int = 1
     grid = np.unique(np.concatenate([alphas, dense, *sides]))
     found = _findings(setting, trainer_type, grid)
     notes = [f"No theory: {reason}." for reason in found if isinstance(reason, str)]
-    predictions = {p.reference or THEORY: p for p in found if isinstance(p, Prediction)}
+    predictions: dict[str, Prediction] = {}
+    for one in found:
+        if isinstance(one, Prediction):
+            name = one.reference or THEORY
+            predictions[name] = (
+                _merged(predictions[name], one, grid) if name in predictions else one
+            )
 
     def on_grid(values: Mapping[str, ArrayLike]) -> dict[str, Array]:
         arrays = {name: _on_grid(name, value, grid) for name, value in values.items()}
@@ -112,7 +118,7 @@ def predict(setting: Setting, trainer_type: type, alphas: Array, points: int = 1
         notes.append(
             f"No verdict at α = {_list(alphas[~valid])}: {exact.caveat or 'not valid there'}."
         )
-    if setting.flip and not setting._has_sign_labels and THEORY in lines:
+    if setting.flip and not setting._has_sign_teacher and THEORY in lines:
         # An online student remembers about N examples.
         remembered = setting.n * (np.maximum(alphas, 1) if setting.trainer._keeps_examples else 1)
         if (is_rare := valid & (setting.flip * remembered < FEW_FLIPS)).any():
@@ -120,6 +126,10 @@ def predict(setting: Setting, trainer_type: type, alphas: Array, points: int = 1
             valid &= ~is_rare
     facts = {name: float(value) for p in predictions.values() for name, value in p.facts.items()}
     return Theory(grid, lines, allowance, rounding, valid, notes, facts)
+
+
+def has_overlay(trainer_type: type) -> bool:
+    return trainer_type in _OVERLAYS
 
 
 def _findings(setting: Setting, trainer_type: type, grid: Array) -> Sequence[Prediction | str]:
@@ -135,6 +145,22 @@ def _findings(setting: Setting, trainer_type: type, grid: Array) -> Sequence[Pre
             "Prediction, a string that says why there is none, or a list of these"
         )
     return found
+
+
+def _merged(one: Prediction, other: Prediction, grid: Array) -> Prediction:
+    """Two parts of one line. A load has a verdict only where both are valid."""
+    if twice := sorted(one.values.keys() & other.values.keys()):
+        raise SettingError(
+            f"the overlay predicts {twice[0]} twice: give one of the two a reference name"
+        )
+    return Prediction(
+        {**one.values, **other.values},
+        one.reference,
+        [*one.nearby, *other.nearby],
+        _on_grid("valid", one.valid, grid) * _on_grid("valid", other.valid, grid),
+        "; ".join(dict.fromkeys(p.caveat for p in (one, other) if p.caveat)),
+        {**one.facts, **other.facts},
+    )
 
 
 def _on_grid(name: str, values: Any, grid: Array) -> Array:

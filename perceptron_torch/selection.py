@@ -26,6 +26,15 @@ class Selection:
         return candidates[..., 0, :]
 
     @property
+    def _is_users(self) -> bool:
+        """Whether `choose` is a user's own, which no shortcut and no theory may stand in for."""
+        return _checks.overrides(self, Selection, "choose")
+
+    @property
+    def _is_random(self) -> bool:
+        return isinstance(self, Random) and not self._is_users
+
+    @property
     def _density(self) -> ArrayFunction | None:
         """Of the query's normalised field u = h/√Q; None where u = 0."""
         return normal_density

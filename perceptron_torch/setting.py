@@ -1,7 +1,6 @@
 """Everything that defines a learning curve, apart from its loads and its number of runs."""
 
 import math
-import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -11,11 +10,19 @@ import torch
 from numpy.typing import ArrayLike
 from torch import nn
 
-from . import _checks, _inversion
+from . import _checks, _devices, _inversion
 from ._quadrature import Array, Profile
-from .activations import Linear, Sign, frozen_copy, probe_fields
+from .activations import (
+    Linear,
+    Sign,
+    frozen_copy,
+    gives_signs,
+    is_built_in,
+    keeps_the_sign,
+    probe_fields,
+)
 from .examples import Gaussian, Ising
-from .metrics import Geometry
+from .metrics import Geometry, class_profiles
 from .perceptron import MAX_SIZE, check_noise
 from .theory.generalization import generalization_error, linear_student_error
 from .theory.labels import Labels
@@ -40,6 +47,7 @@ class Setting:
     save_weights: bool = False
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     dtype: torch.dtype = torch.float64
+    _is_simulated: bool = True  # and so would show a run that stops short of its goal
 
     def __post_init__(self) -> None:
         _checks.whole("n", self.n, 1, MAX_SIZE)
@@ -51,10 +59,19 @@ class Setting:
         if not isinstance(self.inputs, Ising | Gaussian):
             _checks.one_of("inputs", self.inputs, *_INPUTS)
             self.inputs = _INPUTS[self.inputs]
-        if self.dtype not in DTYPES.values():
+        if _checks.overrides(self.inputs, self._input_type, "sample"):
+            raise _checks.SettingError(
+                f"inputs={self.inputs} has its own sample, but the errors and the theory hold for "
+                "white inputs only: use inputs=Ising() or inputs=Gaussian()"
+            )
+        if not any(self.dtype is dtype for dtype in DTYPES.values()):
             _checks.one_of("dtype", self.dtype, *DTYPES)
             self.dtype = DTYPES[str(self.dtype)]
-        self.device = _device(self.device)
+        self.device = _devices.resolve(self.device)
+
+    @property
+    def _input_type(self) -> type:
+        return Ising if isinstance(self.inputs, Ising) else Gaussian
 
     def metrics(self, Q: ArrayLike, R: ArrayLike) -> dict[str, Array]:
         """Every metric that follows from the order parameters Q and R."""
@@ -63,7 +80,10 @@ class Setting:
 
     def _metrics(self, R: Array, D: Array) -> dict[str, Array]:
         geometry = Geometry(torch.tensor(R), torch.tensor(D))
-        mistakes = geometry.angle.numpy() / math.pi
+        if self._classes is None:
+            mistakes = geometry.angle.numpy() / math.pi
+        else:
+            mistakes = generalization_error(*self._classes, R, D) / 2  # a mistake costs ½·2²
         teacher, student = self._profiles
         if type(self.student) is Linear:
             error = linear_student_error(teacher, self.student.gain, R, D)
@@ -83,20 +103,27 @@ class Setting:
     def _profiles(self) -> tuple[Profile, Profile]:
         return Profile.of(self.teacher), Profile.of(self.student)
 
+    @cached_property
+    def _classes(self) -> tuple[Profile, Profile] | None:
+        return class_profiles(self.teacher, self.student)
+
     @property
     def _labels(self) -> Labels:
         return Labels(self._profiles[0], self.output_noise, self.flip)
 
     @cached_property
     def _has_sign_labels(self) -> bool:
-        fields = probe_fields()
-        return torch.equal(self.teacher(fields), fields.sign()) and not self.output_noise
+        return gives_signs(self.teacher) and not self.output_noise
+
+    @cached_property
+    def _has_sign_teacher(self) -> bool:
+        return self._has_sign_labels and keeps_the_sign(self.teacher)
 
     @property
     def _is_realizable(self) -> bool:
         """Whether some student gives every label."""
         teacher, student = self.teacher, self.student
-        alike = type(teacher) is type(student) and hasattr(teacher, "gain")
+        alike = type(teacher) is type(student) and is_built_in(teacher)
         alike = alike or torch.equal(teacher(probe_fields()), student(probe_fields()))
         return alike and not self.output_noise and not self.flip
 
@@ -112,7 +139,9 @@ class Setting:
         _inversion.check_pair(self.teacher, self.student, self.output_noise, self.flip)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "_profiles"}
+        return {
+            key: value for key, value in vars(self).items() if key not in ("_profiles", "_classes")
+        }
 
 
 def _activation(role: str, activation: nn.Module) -> nn.Module:
@@ -132,16 +161,3 @@ def _activation(role: str, activation: nn.Module) -> nn.Module:
     if not (is_sound and torch.equal(fields, probe_fields())):
         _checks.refuse(role, module, fix)
     return module
-
-
-def _device(name: torch.device | str) -> torch.device:
-    if name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    if not re.fullmatch(r"cpu|cuda(:(0|[1-9]\d?))?", str(name)):
-        _checks.refuse("device", str(name), "auto, cpu, cuda or cuda:K")
-    device = torch.device(name)
-    if device.type == "cuda" and (device.index or 0) >= (count := torch.cuda.device_count()):
-        raise _checks.SettingError(
-            f"device={name} is not available, as PyTorch sees {count} CUDA devices: use device=cpu"
-        )
-    return device

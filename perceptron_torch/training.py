@@ -8,11 +8,13 @@ import torch
 from torch import Tensor, nn
 
 from . import _checks
+from ._arrays import as_tensor
+from ._devices import in_float64, like
 from .metrics import learning_error
 from .perceptron import Readout, Student
 from .rules import surprise, width_from_norm
 from .trainers import Pseudoinverse
-from .trainers.data import as_tensor, check_sign_labels
+from .trainers.data import check_sign_labels
 
 __all__ = ["ExpectedStabilityLoss", "StoppingCriterion"]
 
@@ -36,13 +38,17 @@ class StoppingCriterion:
         cls, epsilon: float, inputs: Any, targets: Any, *, bias: bool = False
     ) -> "StoppingCriterion":
         """With the least E_L of a linear model on `inputs` [P, N] and `targets` [P] or [P, K]."""
-        inputs, targets = as_tensor("inputs", inputs), as_tensor("targets", targets)
-        targets = targets.unsqueeze(-1) if targets.ndim == 1 else targets
-        readout = Readout(
-            inputs.shape[-1], targets.shape[-1], bias=bias, generator=torch.Generator()
-        )
-        Pseudoinverse().fit(readout.to(inputs.device, torch.float64), inputs, targets)
-        least = learning_error(readout, inputs.double(), targets.to(readout.weight))
+        S, y = in_float64(as_tensor("inputs", inputs)), as_tensor("targets", targets)
+        if S.ndim != 2 or y.ndim not in (1, 2):
+            raise _checks.SettingError(
+                f"inputs and targets have the shapes {list(S.shape)} and {list(y.shape)}: use "
+                "[P, N], and [P] or [P, K]"
+            )
+        y = in_float64(y.unsqueeze(-1) if y.ndim == 1 else y, S.device)
+        readout = Readout(S.shape[1], y.shape[1], bias=bias, generator=torch.Generator())
+        # The inputs as given, since their dtype says how exact they are.
+        Pseudoinverse().fit(readout.to(S.device, torch.float64), inputs, y)
+        least = learning_error(readout, S, y)
         return cls(epsilon, least.item())
 
     def __call__(self, error: Tensor | float) -> bool:
@@ -79,8 +85,8 @@ class ExpectedStabilityLoss(nn.Module):
                 f"labels have shape {list(label.shape)}: use the fields' {list(field.shape)}"
             )
         check_sign_labels(label)
-        width = self._width(field)
-        stability = (label * field).double()
+        stability = in_float64(label * field)
+        width = self._width(stability)
         z = stability.detach() / width
         if self.flip:
             log_chance = torch.log(self.flip + (1 - 2 * self.flip) * torch.special.ndtr(z))
@@ -88,10 +94,10 @@ class ExpectedStabilityLoss(nn.Module):
             log_chance = torch.special.log_ndtr(z)
         # Autograd through ln Φ loses its digits on gross mistakes, so the slope is attached as is.
         slope = -surprise(stability.detach(), width, self.flip)
-        loss = (slope * (stability - stability.detach()) - width**2 * log_chance).to(field.dtype)
+        loss = like(slope * (stability - stability.detach()) - width**2 * log_chance, field)
         return loss if self.reduction == "none" else getattr(loss, self.reduction)()
 
-    def _width(self, like: Tensor) -> Tensor:
+    def _width(self, stability: Tensor) -> Tensor:
         if isinstance(self.width, Student):
-            return width_from_norm(self.width.weight.detach().double().square().mean())
-        return like.new_tensor(self.width, dtype=torch.float64)
+            return width_from_norm(in_float64(self.width.weight.detach()).square().mean())
+        return stability.new_tensor(self.width)

@@ -15,6 +15,7 @@ from ..setting import Setting
 from ..theory import descent, gibbs, pseudoinverse, restricted, ridge
 from ..theory.labels import Labels, Moments, residual_shortfall
 from ..trainers import Adaline, EarlyStopping, Gibbs, Pseudoinverse, Restricted, Ridge
+from ..trainers.adaline import AUTOGRAD_STEPS
 
 # Nearer to the pole than so many examples, the mean is ruled by rare runs. Its variance is
 # infinite within 3, and Student's t needs a finite fourth moment, which takes 8.
@@ -55,7 +56,7 @@ def _adaline(setting: Setting, alphas: Array) -> Findings:
     if setting.trainer.tolerance > 1e-8:
         return "with a tolerance above 1e-8, descent stops short of the pseudoinverse"
     if type(setting.student) is Linear:
-        return _pseudoinverse(setting, alphas)
+        return _linear_descent(setting, alphas)
     try:
         setting._require_inverse()
     except SettingError:
@@ -66,6 +67,8 @@ def _adaline(setting: Setting, alphas: Array) -> Findings:
     ):
         return "a saturated label does not fix the student's field"
     fit = _pseudoinverse(setting, alphas)
+    if not setting._is_simulated and setting.trainer._step_limit(setting.student) < AUTOGRAD_STEPS:
+        return "max_steps may end the descent before the minimum, and its path is not solved"
     if setting._is_realizable:
         return fit
     if type(setting.student) is PiecewiseLinear:
@@ -74,6 +77,38 @@ def _adaline(setting: Setting, alphas: Array) -> Findings:
     below_one = Prediction(values, None, fit.nearby, fit.valid, fit.caveat)
     beyond = "from α = 1 on, descent and the pseudoinverse minimise different errors"
     return [below_one, beyond] if alphas[-1] >= 1 else below_one
+
+
+def _linear_descent(setting: Setting, alphas: Array) -> Findings:
+    """The pseudoinverse, or where the step limit comes first, the path at that step."""
+    trainer, end = setting.trainer, _pseudoinverse(setting, alphas)
+    if trainer.step_size >= 2:
+        return "at N → ∞ this step size diverges"
+    limit = trainer._step_limit(setting.student)
+    if limit == descent.MAX_STEPS:
+        return end
+    paths = _paths(setting, alphas)
+    is_cut = np.array([path.excess(limit) > 1e-14 * path.excess(0) for path in paths])
+    cut, _, _ = _after(setting, paths, np.full(len(paths), limit))
+    values = {name: np.where(is_cut, cut[name], value) for name, value in end.values.items()}
+    return dataclasses.replace(end, values=values)
+
+
+def _paths(setting: Setting, alphas: Array) -> list[descent.Descent]:
+    moments, step_size = setting._labels.moments, setting.trainer.step_size
+    return [descent.Descent(moments, alpha, step_size) for alpha in alphas]
+
+
+def _after(
+    setting: Setting, paths: list[descent.Descent], steps: Array
+) -> tuple[dict[str, Array], Array, Array]:
+    """A linear student's metrics, R and D after so many steps of each path."""
+    points = [(*p.order_parameters(k), p.excess(k)) for p, k in zip(paths, steps, strict=True)]
+    (R, D, excess), gain = np.array(points).T, setting.student.gain
+    R, D = R / gain, D / gain**2
+    alphas = np.array([path.alpha for path in paths])
+    least = pseudoinverse.learning_error(setting._labels.moments, alphas)
+    return setting._metrics(R, D) | {"learning_error": least + excess}, R, D
 
 
 @overlay(Ridge)
@@ -98,25 +133,18 @@ def _early_stopping(setting: Setting, alphas: Array) -> Findings:
     if trainer.minimum is not None or trainer.optimizer is not torch.optim.SGD:
         return "it needs plain gradient descent and the least-squares minimum"
     if trainer.epsilon == 0:
-        return _pseudoinverse(setting, alphas)
+        return _linear_descent(setting, alphas)
     if trainer.step_size >= 2:
         return "at N → ∞ this step size diverges"
     epsilon = np.array([trainer._epsilon_at(setting, alpha) for alpha in alphas])
-    paths = [descent.Descent(moments, alpha, trainer.step_size) for alpha in alphas]
+    paths, limit = _paths(setting, alphas), trainer._step_limit(setting.student)
     stops = np.array([path.stopping_step(goal) for path, goal in zip(paths, epsilon, strict=True)])
-    least, gain = pseudoinverse.learning_error(moments, alphas), setting.student.gain
-
-    def after(steps: Array) -> tuple[dict[str, Array], Array, Array]:
-        points = [(*p.order_parameters(k), p.excess(k)) for p, k in zip(paths, steps, strict=True)]
-        R, D, excess = np.array(points).T
-        R, D = R / gain, D / gain**2
-        return setting._metrics(R, D) | {"learning_error": least + excess}, R, D
-
+    stops = np.minimum(stops, limit)
     # Each run stops on its own whole step, a little before or after the theory's.
-    neighbours = [after(np.maximum(stops + shift, 0))[0] for shift in (-1, 1)]
+    neighbours = [_after(setting, paths, np.maximum(stops + shift, 0))[0] for shift in (-1, 1)]
     a = ridge.a_of_epsilon(moments, alphas, epsilon)
     paper = setting._metrics(*ridge.order_parameters(_field_moments(setting), alphas, a))
-    exact = _softened_pole(setting, alphas, a, *after(stops), *neighbours)
+    exact = _softened_pole(setting, alphas, a, *_after(setting, paths, stops), *neighbours)
     # Each mode holds about σ²/2P of the excess error. Where ε is worth only a few, some runs
     # have to fit their softest mode, and near the pole these rule the mean.
     modes = 2 * alphas * setting.n * epsilon / (moments.residual or 1e-300)
@@ -144,7 +172,7 @@ def _restricted(setting: Setting, alphas: Array) -> Findings:
     load = kept.share * alphas
     # The number of kept examples is binomial; its spread biases a curved function.
     spread = np.sqrt(load * (1 - kept.share) / n)
-    low, high = at(np.maximum(load - spread - 1 / n, 0), n), at(load + spread - 1 / n, n)
+    low, high = (at(np.maximum(load + side * spread - 1 / n, 0), n) for side in (-1, 1))
     at_finite_n = {name: (low[name] + high[name]) / 2 for name in low}
     valid = (np.abs(load - 1) >= _POLE_WIDTH / n + 3 * spread) & (load * n >= _POLE_WIDTH)
     valid &= not setting.flip or setting.flip * np.maximum(load, 1) * n >= FEW_FLIPS

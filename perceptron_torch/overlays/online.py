@@ -11,7 +11,7 @@ from ..activations import Linear, Sign
 from ..examples import Ising
 from ..predictions import Findings, Prediction, overlay
 from ..rules import ExpectedStability, State
-from ..selection import Orthogonal, Random
+from ..selection import Orthogonal
 from ..setting import Setting
 from ..theory import online, optimal
 from ..theory.labels import Labels
@@ -25,6 +25,8 @@ _DRIFT = 2.0
 @overlay(Online)
 def _online(setting: Setting, alphas: Array) -> Findings:
     trainer, n = setting.trainer, setting.n
+    if trainer.selection._is_users:
+        return "the selection has its own choose, so the fields of its queries are not known"
     # The last load tells whether the rule's drift outruns the chance overlap of its start.
     loads = np.concatenate([alphas, alphas + (_DRIFT * alphas + 1) / n, [1.0]])
     rule, norm = _modulation(setting, loads.max()), trainer.rule.initial_norm
@@ -49,7 +51,8 @@ def _online(setting: Setting, alphas: Array) -> Findings:
         return f"the rule's equations could not be integrated ({error})"
     if isinstance(setting.inputs, Ising) and setting._has_sign_labels:
         nearby.append(_with_ties(setting, rule, values))
-    valid = _is_decay_valid(setting, alphas, values["classification_error"])
+    angle = np.arctan2(np.sqrt(D), R)[: len(alphas)]
+    valid = _is_decay_valid(setting, alphas, angle)
     return Prediction(
         values, nearby=nearby, valid=valid, caveat="finite N ends the exponential decay"
     )
@@ -62,12 +65,12 @@ def _averages(setting: Setting, rule: online.Modulation) -> online.Averages | st
         one, other = (rule(fields, np.ones_like(fields), online.ANYWHERE) for _ in range(2))
     if not np.array_equal(one, other, equal_nan=True):
         return "the rule is random or keeps a state, so it is no function of the example"
-    if setting._has_sign_labels:
-        if type(selection) is Orthogonal and _jump(rule):
+    if setting._has_sign_teacher:
+        if isinstance(selection, Orthogonal) and _jump(rule):
             return "the rule jumps at h = 0, where the queries lie, so rounding decides its step"
         return online.sign_averages(setting.flip, selection._density)
-    if type(selection) is not Random:
-        return "selection of examples is solved for labels ±1 only"
+    if not selection._is_random:
+        return "selection of examples is solved for the sign teacher only"
     if (labels := _labels_seen(setting)) is None:
         return "noisy labels that pass through a nonlinear inverse are not solved"
     return online.continuous_averages(labels, rule)
@@ -92,12 +95,12 @@ def _with_ties(
     return {name: values[name] * factor for name in (values if pool > 1 else ("R", "Q"))}
 
 
-def _is_decay_valid(setting: Setting, alphas: Array, mistakes: Array) -> Array:
+def _is_decay_valid(setting: Setting, alphas: Array, angle: Array) -> Array:
     trainer, n, valid = setting.trainer, setting.n, np.ones(len(alphas), dtype=bool)
-    if type(trainer.selection) is Orthogonal:
+    if isinstance(trainer.selection, Orthogonal):
         if isinstance(setting.inputs, Ising):
             # A ±1 query keeps a field of about 300/N³, which must stay well below the angle.
-            valid &= np.pi * mistakes > 10 * 300 / n**3
+            valid &= angle > 10 * 300 / n**3
         if isinstance(trainer.rule, ExpectedStability) and not trainer.rule.needs_overlap:
             # A run that falls behind the assumed overlap never catches up. The lag x obeys
             # dx/dα ∝ x² + noise/√N, so it runs away at α ∝ N^⅓: at 20 for N = 149.
@@ -107,7 +110,8 @@ def _is_decay_valid(setting: Setting, alphas: Array, mistakes: Array) -> Array:
 
 @overlay(Iterated)
 def _iterated(setting: Setting, alphas: Array) -> Findings:
-    bound = [Prediction(_bayes(setting, alphas), "Bayes")] if setting.flip < 0.5 else []
+    has_bound = setting.flip < 0.5 and setting._has_sign_teacher
+    bound = [Prediction(_bayes(setting, alphas), "Bayes")] if has_bound else []
     return [*bound, "the iterated rule is not solved; the Bayes curve bounds it"]
 
 
@@ -115,6 +119,12 @@ def _iterated(setting: Setting, alphas: Array) -> Findings:
 def _message_passing(setting: Setting, alphas: Array) -> Findings:
     if setting.trainer.flip != setting.flip:
         return "message passing follows the Bayes curve only if it assumes the teacher's flip"
+    if not setting._has_sign_teacher:
+        return "message passing follows the Bayes curve only for the sign teacher"
+    if setting.trainer.tolerance > 1e-3:
+        return "with a tolerance above 0.001, message passing stops short of the Bayes curve"
+    if not setting._is_simulated and setting.trainer.max_steps < MessagePassing.max_steps:
+        return [Prediction(_bayes(setting, alphas), "Bayes"), "max_steps may end it before Bayes"]
     return Prediction(_bayes(setting, alphas))
 
 
@@ -123,6 +133,8 @@ def _bayes(setting: Setting, alphas: Array) -> dict[str, Array]:
     sine = optimal.bayes_sine(alphas, setting.flip)
     mistakes = np.arcsin(sine) / np.pi
     values = {"classification_error": mistakes, "overlap": np.sqrt(1 - sine**2)}
+    if setting._classes is not None:  # such a student's mistakes depend on the norm too
+        del values["classification_error"]
     return values | (
         {"generalization_error": 2 * mistakes} if type(setting.student) is Sign else {}
     )
@@ -148,7 +160,7 @@ def _labels_seen(setting: Setting) -> Labels | None:
 def _modulation(setting: Setting, last_alpha: float) -> online.Modulation:
     """The trainer's own rule, as a function on arrays."""
     rule = setting.trainer.rule
-    if type(rule) is ExpectedStability and rule.flip == setting.flip:
+    if type(rule) is ExpectedStability and rule.flip == setting.flip and setting._has_sign_teacher:
         # All sources of the overlap have this limit, and only this one does not amplify rounding.
         rule = ExpectedStability("measured", rule.flip)
     schedule = setting.trainer._schedule(last_alpha) if rule._needs_schedule else None

@@ -1,5 +1,6 @@
 """Gradient descent to the minimum of the learning error."""
 
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -9,11 +10,11 @@ from torch import Tensor, nn
 
 from .. import _checks
 from .._source import Source
-from ..activations import Linear, frozen_copy, require_gradient
+from ..activations import Linear, require_gradient
 from ..perceptron import Student
 from ..setting import Setting
 from ..theory.descent import MAX_STEPS
-from . import descent
+from . import descent, least_squares
 from .base import Fit, Needs, Snapshot, Trace, Trainer, batch_needs, report, traced_counts
 from .data import Data, design_matrix, per_run, set_weight
 
@@ -42,18 +43,25 @@ class Descent(Trainer):
 
     def fit(self, student: Student, inputs: Any, targets: Any) -> Fit:
         data = Data.of(student, inputs, targets)
-        activation = frozen_copy(student.activation, data.inputs.device)
-        require_gradient(activation, data.inputs.device)
+        require_gradient(data.activation, data.inputs.device)
         limit = self.max_steps or AUTOGRAD_STEPS
-        problem = descent.Problem(
-            data.X, data.targets, activation, self.step_size, self._goal(), limit
+        X, y = data.X, data.targets
+        problem = descent.Problem(X, y, data.activation, self.step_size, self._goal(), limit)
+        outcome = descent.by_autograd(problem, self._minimum(problem, data.solve), self.optimizer)
+        set_weight(student, outcome.weight, X=X)
+        fit = report(
+            per_run(student, outcome.converged), per_run(student, outcome.steps), "max_steps"
         )
-        outcome = descent.by_autograd(
-            problem, self._minimum(problem, data.precision), self.optimizer
-        )
-        set_weight(student, outcome.weight)
-        converged, steps = per_run(student, outcome.converged), per_run(student, outcome.steps)
-        return report(converged, steps, "max_steps")
+        is_stalled = outcome.converged & descent.is_stalled(problem, outcome.weight, data.solve)
+        if is_stalled.any():
+            warnings.warn(
+                f"{int(is_stalled.sum())} of {len(X)} runs stalled far from the minimum, as the "
+                "columns differ in size or nearly depend on each other: standardise them, or use "
+                "Pseudoinverse",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+        return Fit(per_run(student, outcome.converged & ~is_stalled), fit.steps)
 
     def _goal(self) -> descent.Goal:
         raise NotImplementedError
@@ -66,13 +74,16 @@ class Descent(Trainer):
     def _given_minimum(self) -> float | None:
         return None
 
-    def _minimum(self, problem: descent.Problem, precision: torch.dtype) -> Tensor | float:
+    def _minimum(self, problem: descent.Problem, solve: descent.Solve) -> Tensor | float:
         return 0.0
 
     def _has_closed_form(self, student: nn.Module) -> bool:
         return (
             self.solver == "auto" and type(student) is Linear and self.optimizer is torch.optim.SGD
         )
+
+    def _step_limit(self, student: nn.Module) -> int:
+        return self.max_steps or (MAX_STEPS if self._has_closed_form(student) else AUTOGRAD_STEPS)
 
     def _check(self, setting: Setting, counts: list[int]) -> list[str]:
         require_gradient(setting.student)
@@ -90,8 +101,12 @@ class Descent(Trainer):
         inputs, answers = source.examples(counts[-1])
         all_X, student = design_matrix(inputs), source.student
         closed = self._has_closed_form(student)
-        limit = self.max_steps or (MAX_STEPS if closed else AUTOGRAD_STEPS)
+        limit = self._step_limit(student)
         traced_runs = max(0, descent.TRACED_RUNS - source.run_ids.start)
+
+        def solve(X: Tensor, y: Tensor) -> Tensor:
+            return least_squares.solve(X, y.unsqueeze(-1), inputs.dtype).squeeze(-1)
+
         for count in counts:
             trainer, recorded = self._at(source.setting, count / source.setting.n)
             X, y = all_X[:, :count], answers.targets[:, :count]
@@ -101,7 +116,7 @@ class Descent(Trainer):
                 assert isinstance(student, Linear)
                 outcome = descent.in_closed_form(problem, student.gain, self._given_minimum)
             else:
-                minimum = self._minimum(problem, inputs.dtype)
+                minimum = self._minimum(problem, solve)
                 outcome = descent.by_autograd(problem, minimum, self.optimizer)
             trace = _trace(source, problem, outcome.trajectory) if traced else None
             metrics: dict[str, Tensor | float] = {"stopping_step": outcome.steps, **recorded}

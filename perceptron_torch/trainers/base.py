@@ -59,6 +59,7 @@ class Trainer:
     """Subclass this and write `fit`; that is enough for a learning curve."""
 
     _keeps_examples = True  # and so has a learning error
+    _steps_of_fit: tuple[str, ...] = ()  # public methods that fit calls
 
     def fit(self, student: Any, inputs: Any, targets: Any) -> Fit | None:
         """Set the student's weights from `inputs` [P, N] and `targets` [P].
@@ -70,7 +71,8 @@ class Trainer:
 
     def __init_subclass__(cls) -> None:
         # An inherited shortcut for whole curves would bypass a subclass's own fit.
-        first = next(base for base in cls.__mro__ if {"fit", "_path"} & vars(base).keys())
+        methods = {"fit", "_path", *cls._steps_of_fit}
+        first = next(base for base in cls.__mro__ if methods & vars(base).keys())
         if "_path" not in vars(first):
             for name in ("_path", "_needs", "_keeps_examples", "_is_weightless"):
                 setattr(cls, name, vars(Trainer)[name])

@@ -17,7 +17,7 @@ from torch import Tensor
 from .._source import Purpose, Source
 from ..metrics import Geometry
 from ..rules import State
-from ..selection import Random, Selection
+from ..selection import Selection
 from .stepping import TINY, Lesson
 
 
@@ -45,7 +45,7 @@ class Chain:
         others = (self._other_lengths(count) / n).unbind()
         sines = lesson.scheduled_sines(self.seen, count)
         state = State(R, lesson.activation, _R=R if lesson.rule.needs_overlap else None)
-        is_random = type(self.selection) is Random
+        is_random = self.selection._is_random
         if is_random:
             xs, vs = (part.unbind() for part in pools[:, :, 0].permute(2, 1, 0).contiguous())
             labels = self._labels(pools[:, :, 0, 0]).T.contiguous().unbind()

@@ -1,24 +1,33 @@
-"""A user's examples, checked and brought to one shape. Nothing broadcasts silently."""
+"""The way into `fit` and out of it: checked examples, and weights that the student can hold."""
 
 import math
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from .._arrays import as_tensor, epsilon_of
 from .._checks import SettingError
-from ..perceptron import Readout, Student
+from .._devices import in_float64, like
+from ..activations import Sign, frozen_copy, overwrites_its_input
+from ..perceptron import Readout, Student, require_plain
+from ..solvers import any_units
+
+_LARGEST_ROUNDING = 0.1  # of the fitted fields' spread
 
 
 @dataclass(frozen=True)
 class Data:
-    """Inputs S [runs, P, N] and targets [runs, P] in float64, with one run for a single student."""
+    """Inputs S [runs, P, N] and targets [runs, P] in float64, with one run for a single student.
+
+    Nothing broadcasts silently.
+    """
 
     inputs: Tensor
     targets: Tensor
-    precision: torch.dtype  # that the inputs came in
+    epsilon: Tensor  # the relative precision that the inputs came in: [1], or [N]
+    activation: nn.Module  # the student's, frozen, where the examples are
 
     @classmethod
     def of(cls, student: Student, inputs: Any, targets: Any) -> "Data":
@@ -27,36 +36,52 @@ class Data:
                 f"this trainer cannot fit a {type(student).__name__}: use a Student "
                 "(Pseudoinverse and Ridge also fit a Readout)"
             )
-        inputs, targets = as_tensor("inputs", inputs), as_tensor("targets", targets)
+        S, y = as_tensor("inputs", inputs), as_tensor("targets", targets)
         runs = [] if student.runs is None else [student.runs]
-        _check_inputs(inputs, runs, student.n)
-        if targets.shape == (*inputs.shape[:-1], 1):
-            targets = targets.squeeze(-1)
-        _check_targets(targets, list(inputs.shape[:-1]))
+        _check_inputs(S, runs, student.n)
+        if y.shape == (*S.shape[:-1], 1):
+            y = y.squeeze(-1)
+        _check_targets(y, list(S.shape[:-1]))
         if not runs:
-            inputs, targets = inputs.unsqueeze(0), targets.unsqueeze(0)
-        return cls._on(student.weight.device, inputs, targets)
+            S, y = S.unsqueeze(0), y.unsqueeze(0)
+        return cls._beside(student, S, y, epsilon_of(inputs))
 
     @classmethod
     def of_readout(cls, readout: Readout, inputs: Any, targets: Any) -> "Data":
         """Inputs [P, N] and targets [P, outputs]."""
-        inputs, targets = as_tensor("inputs", inputs), as_tensor("targets", targets)
-        _check_inputs(inputs, [], readout.n)
-        if readout.outputs == 1 and targets.ndim == 1:
-            targets = targets.unsqueeze(-1)
-        is_classes = targets.ndim == 1 and not targets.is_floating_point()
+        S, y = as_tensor("inputs", inputs), as_tensor("targets", targets)
+        _check_inputs(S, [], readout.n)
+        if readout.outputs == 1 and y.ndim == 1:
+            y = y.unsqueeze(-1)
+        is_classes = y.ndim == 1 and not y.is_floating_point()
         hint = "; turn class numbers into columns with one_hot" if is_classes else ""
-        _check_targets(targets, [len(inputs), readout.outputs], hint)
-        return cls._on(readout.weight.device, inputs, targets)
+        _check_targets(y, [len(S), readout.outputs], hint)
+        return cls._beside(readout, S, y, epsilon_of(inputs))
 
     @classmethod
-    def _on(cls, device: torch.device, inputs: Tensor, targets: Tensor) -> "Data":
-        precision = inputs.dtype if inputs.is_floating_point() else torch.float64
-        return cls(inputs.to(device, torch.float64), targets.to(device, torch.float64), precision)
+    def _beside(
+        cls, student: Student | Readout, inputs: Tensor, targets: Tensor, epsilon: list[float]
+    ) -> "Data":
+        _require_own_weights(student)
+        inputs, targets = (in_float64(t, student.weight.device) for t in (inputs, targets))
+        activation = frozen_copy(student.activation, inputs.device)
+        if overwrites_its_input(activation, targets[..., :2, :]):
+            raise SettingError(
+                f"student={activation} changes its input in place: use a function that does not"
+            )
+        are_class_numbers = type(activation) is Sign and targets.equal(targets.round())
+        if are_class_numbers:
+            check_sign_labels(targets)
+        return cls(inputs, targets, inputs.new_tensor(epsilon), activation)
 
     @property
     def X(self) -> Tensor:
         return design_matrix(self.inputs)
+
+    def solve(self, X: Tensor, t: Tensor, penalty: float = 0.0) -> Tensor:
+        """Each run's least-squares weights [runs, N], for X [runs, P, N] and t [runs, P]."""
+        runs = zip(X, t.unsqueeze(-1), strict=True)
+        return torch.cat([any_units.solve(*run, self.epsilon, penalty).T for run in runs])
 
 
 def design_matrix(inputs: Tensor) -> Tensor:
@@ -64,30 +89,73 @@ def design_matrix(inputs: Tensor) -> Tensor:
     return inputs.double() / math.sqrt(inputs.shape[-1])
 
 
-def as_tensor(name: str, values: Any) -> Tensor:
-    if not isinstance(values, Tensor):
-        values = np.array(values)
-        if values.dtype.kind not in "biuf":
-            raise SettingError(f"{name} are of type {values.dtype}: use real numbers")
-        values = torch.from_numpy(values)
-    if values.is_complex() or not values.isfinite().all():
-        raise SettingError(f"{name} hold NaN, infinite or complex values: remove or replace them")
-    return values.detach()
-
-
 def check_sign_labels(labels: Tensor) -> None:
     if not (labels.abs() == 1).all():
         raise SettingError("labels must be +1 or −1: for labels 0 and 1 use 2 * labels - 1")
 
 
-def set_weight(student: Student | Readout, weight: Tensor) -> None:
-    with torch.no_grad():
-        student.weight.copy_(weight.reshape(student.weight.shape))
+def set_weight(
+    student: Student | Readout, weight: Tensor, bias: Tensor | None = None, X: Tensor | None = None
+) -> None:
+    """Hand over the weights, or refuse and leave the student as it was.
+
+    With the design matrix `X`, the fields must survive the rounding to the student's dtype.
+    """
+    _require_own_weights(student)
+    exact = {"weight": weight.reshape(student.weight.shape)} | (
+        {} if bias is None else {"bias": bias}
+    )
+    if not all(values.isfinite().all() for values in exact.values()):
+        raise SettingError("the fitted weights are infinite or NaN: standardise the examples")
+    rounded = {name: values.to(student.weight.dtype) for name, values in exact.items()}
+    is_finite = all(values.isfinite().all() for values in rounded.values())
+    if not is_finite or (X is not None and not _keeps_the_fields(X, exact, rounded)):
+        raise SettingError(
+            f"the student's {student.weight.dtype} cannot hold the fitted weights, which reach "
+            f"{weight.abs().max():.3g}: standardise the examples, or use dtype=torch.float64"
+        )
+    before = {name: getattr(student, name).detach().clone() for name in rounded}
+    _copy(rounded, student)
+    try:
+        require_plain(student)
+    except SettingError:
+        _copy(before, student)
+        raise
 
 
 def per_run(student: Student, values: Tensor) -> Tensor:
     """[runs], or a scalar for a single student."""
     return values.reshape(student.weight.shape[:-1])
+
+
+@torch.no_grad()
+def _copy(values: dict[str, Tensor], student: nn.Module) -> None:
+    for name, value in values.items():
+        getattr(student, name).copy_(like(value, getattr(student, name)))
+
+
+def _keeps_the_fields(X: Tensor, exact: dict[str, Tensor], rounded: dict[str, Tensor]) -> bool:
+    """Large weights that cancel each other do not."""
+
+    def fields(values: dict[str, Tensor]) -> Tensor:
+        weight = values["weight"].double().reshape(*X.shape[:-2], -1, X.shape[-1])
+        return X @ weight.mT + values.get("bias", 0)
+
+    wanted = fields(exact)
+    error = (fields(rounded) - wanted).norm(dim=-2)
+    spread = (wanted - wanted.mean(-2, keepdim=True)).norm(dim=-2)
+    unavoidable = 16 * torch.finfo(rounded["weight"].dtype).eps * wanted.norm(dim=-2)
+    return not (error > _LARGEST_ROUNDING * spread + unavoidable).any()
+
+
+def _require_own_weights(student: Student | Readout) -> None:
+    own = dict(student.named_parameters(recurse=False))
+    for name in ("weight", "bias"):
+        if getattr(student, name, None) is not None and name not in own:
+            raise SettingError(
+                f"the student's {name} is computed from others, as after pruning or a "
+                "parametrization: fit the plain module first, and apply those after"
+            )
 
 
 def _check_inputs(inputs: Tensor, runs: list[int], n: int) -> None:

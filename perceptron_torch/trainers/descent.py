@@ -17,6 +17,7 @@ from ..activations import derivative, probe_fields
 from .spectrum import Spectrum
 
 MakeOptimizer = Callable[..., torch.optim.Optimizer]
+Solve = Callable[[Tensor, Tensor], Tensor]  # X [runs, P, N], y [runs, P] → least-squares weights
 
 _BLOCK = 32  # steps between two looks at the errors, each of which waits for the device
 TRACED_RUNS = 10
@@ -120,6 +121,25 @@ def by_autograd(
     return Outcome(
         final, steps, done, torch.where(has_stopped[..., None], final[traced, None], moving)
     )
+
+
+def is_stalled(problem: Problem, weight: Tensor, solve: Solve) -> Tensor:
+    """Per run, whether the gradient has shrunk only because a direction is slow to learn.
+
+    The gradient is Xᵀδ, with δ = (y − g)g′. The part of δ within the span of the columns says the
+    same in any units; for a linear student its square is the excess error.
+    """
+    X, y, student = problem.X, problem.y, problem.student
+    if problem.goal.epsilon is not None:  # that goal is on the error itself
+        return torch.zeros_like(y[:, 0], dtype=torch.bool)
+
+    def squares(weight: Tensor) -> tuple[Tensor, Tensor]:
+        field = (X @ weight.unsqueeze(-1)).squeeze(-1)
+        delta = (y - student(field)) * derivative(student, field)
+        return (X @ solve(X, delta).unsqueeze(-1)).square().sum((1, 2)), delta.square().sum(1)
+
+    (first, whole), (last, _) = squares(_start(student, X, y)), squares(weight)
+    return last > math.sqrt(problem.goal.tolerance) * first + 1e-20 * whole
 
 
 def in_closed_form(problem: Problem, gain: float, minimum: float | None = None) -> Outcome:

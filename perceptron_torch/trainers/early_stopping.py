@@ -1,6 +1,6 @@
 """Gradient descent that stops short of the minimum."""
 
-import dataclasses
+import copy
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -11,7 +11,7 @@ from .. import _checks
 from ..activations import Linear, probe_fields
 from ..setting import Setting
 from ..theory.descent import optimal_epsilon
-from . import descent, least_squares
+from . import descent
 from .adaline import Descent
 from .base import require_number
 
@@ -46,7 +46,9 @@ class EarlyStopping(Descent):
     def _at(self, setting: Setting, alpha: float) -> tuple[Descent, dict[str, float]]:
         epsilon = self._epsilon_at(setting, alpha)
         recorded = {"epsilon": epsilon} if self._teacher_informed else {}
-        return dataclasses.replace(self, epsilon=epsilon), recorded
+        resolved = copy.copy(self)
+        resolved.epsilon = epsilon
+        return resolved, recorded
 
     @property
     def _teacher_informed(self) -> bool:
@@ -56,11 +58,10 @@ class EarlyStopping(Descent):
     def _given_minimum(self) -> float | None:
         return self.minimum
 
-    def _minimum(self, problem: descent.Problem, precision: torch.dtype) -> Tensor | float:
+    def _minimum(self, problem: descent.Problem, solve: descent.Solve) -> Tensor | float:
         if self.minimum is not None or type(problem.student) is not Linear:
             return self.minimum or 0.0
-        y = problem.y.unsqueeze(-1)
-        rest = y - problem.X @ least_squares.solve(problem.X, y, precision)
+        rest = problem.y.unsqueeze(-1) - problem.X @ solve(problem.X, problem.y).unsqueeze(-1)
         return rest.square().mean((1, 2)) / 2
 
     def _check(self, setting: Setting, counts: list[int]) -> list[str]:
@@ -76,7 +77,7 @@ class EarlyStopping(Descent):
             raise _checks.SettingError(
                 f"minimum is not set, and student={setting.student} cannot fit every example of "
                 f"teacher={setting.teacher} at α = {counts[-1] / setting.n:g}: give the least "
-                "learning error as trainer.minimum, or use a linear student"
+                "learning error as minimum, or use a linear student"
             )
         return []
 

@@ -14,8 +14,11 @@ from .._source import Purpose, Source, Stream
 from ..activations import Linear
 from ..perceptron import Student, normal_like
 from ..setting import Setting
+from ..solvers import any_units
 from .base import Fit, Needs, Snapshot, Trainer, batch_needs
 from .data import Data, design_matrix, set_weight
+
+_SMALLEST_EIGENVALUE = 1e-13  # relative to the largest; below it, a mode is rounding
 
 Normals = Callable[[], Tensor]  # each call gives fresh standard normals [runs, N]
 
@@ -42,9 +45,22 @@ class Gibbs(Trainer):
         self, student: Student, inputs: Any, targets: Any, generator: torch.Generator | None = None
     ) -> Fit:
         data = Data.of(student, inputs, targets)
-        X, like = _gain(student.activation) * data.X, data.inputs[:, 0]
+        X, like = _gain(data.activation) * data.X, data.inputs[:, 0]
+        self._require_resolved(X, data.targets, data.epsilon)
         set_weight(student, self._sample(X, data.targets, lambda: normal_like(like, generator)))
         return Fit()
+
+    def _require_resolved(self, X: Tensor, y: Tensor, epsilon: Tensor) -> None:
+        """Refuse columns so unequal that the eigenvalues lose one which pulls on the weights."""
+        s, basis = torch.linalg.eigh(X.mT @ X)
+        is_lost = s <= _SMALLEST_EIGENVALUE * s[:, -1:]
+        pulls = ((y.unsqueeze(1) @ X @ basis).squeeze(1) * is_lost).norm(dim=1)
+        would_matter = self.beta * pulls * math.sqrt(X.shape[2] * self.Q) > 0.1
+        for run in would_matter.nonzero().flatten().tolist():
+            if any_units.rank(X[run], epsilon) > (~is_lost[run]).sum():
+                raise _checks.SettingError(
+                    "inputs have columns too unequal in size for Gibbs learning: standardise them"
+                )
 
     def _check(self, setting: Setting, counts: list[int]) -> list[str]:
         _gain(setting.student)
@@ -70,7 +86,7 @@ class Gibbs(Trainer):
     def _sample(self, X: Tensor, y: Tensor, normals: Normals) -> Tensor:
         """In the eigenbasis of XᵀX the modes decouple: P·E_L = Σ(½s·w² − b·w) + const."""
         s, basis = torch.linalg.eigh(X.mT @ X)
-        is_real = s > 1e-13 * s[:, -1:]
+        is_real = s > _SMALLEST_EIGENVALUE * s[:, -1:]
         s, b = s * is_real, (y.unsqueeze(1) @ X @ basis).squeeze(1) * is_real
         noise = (normals().unsqueeze(1) @ basis).squeeze(1)
         w = self._gaussian_draw(s, b, noise)
@@ -146,6 +162,6 @@ class Gibbs(Trainer):
 def _gain(student: nn.Module) -> float:
     if type(student) is not Linear:
         raise _checks.SettingError(
-            f"student={student} does not suit Gibbs learning: use student=linear"
+            f"student={student} does not suit Gibbs learning: use student=Linear()"
         )
     return student.gain

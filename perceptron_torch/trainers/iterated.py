@@ -16,7 +16,7 @@ from ..perceptron import Student
 from ..rules import surprise
 from ..setting import Setting
 from ..theory.optimal import bayes_sine
-from .base import Fit, Needs, Snapshot, Trace, Trainer, batch_needs, traced_counts
+from .base import Fit, Needs, Snapshot, Trace, Trainer, batch_needs, report, traced_counts
 from .data import Data, check_sign_labels, design_matrix, per_run, set_weight
 from .online import flip_notes
 
@@ -53,8 +53,10 @@ class Iterated(Trainer):
             _checks.refuse("overlap", self.overlap, "bayes, since fit() sees no teacher")
         data = Data.of(student, inputs, targets)
         check_sign_labels(data.targets)
-        *_, (weight, _, steps, _) = self._sweep(data.X, data.targets, [data.targets.shape[1]])
+        *_, (weight, _, steps, stopped) = self._sweep(data.X, data.targets, [data.targets.shape[1]])
         set_weight(student, weight)
+        if self.stop == "learning_error":
+            return report(per_run(student, stopped), per_run(student, steps), "sweeps")
         return Fit(steps=per_run(student, steps))
 
     @property

@@ -8,54 +8,46 @@ import torch
 from torch import Tensor
 
 from .._inversion import invert
-from ..activations import frozen_copy
 from ..perceptron import Readout, Student
+from ..solvers import any_units
+from ..solvers.any_units import SVD_ROUNDING
 from .data import Data, set_weight
 
-# Singular values below so many epsilons of the largest are rounding. The usual factor max(P, N)
-# would also drop a real feature that is merely in small units.
+# Singular values below so many epsilons of the largest are rounding.
 _CUTOFF = 4
-# The float64 decomposition itself turns exact zeros into up to 200 epsilons, where rows repeat.
-_SVD_ROUNDING = 1024 * torch.finfo(torch.float64).eps
 # Cholesky can succeed on a singular Gram matrix; the size of its pivots tells.
 _SMALLEST_PIVOT = 1e-5
+_FOR_A_READOUT = "fit a linear Readout and apply the activation after it, or train it in a loop"
 
 
-def solve(
-    X: Tensor, t: Tensor, precision: torch.dtype, penalty: float = 0.0, scale: Tensor | None = None
-) -> Tensor:
-    """W [..., N, K] for X [..., P, N] and t [..., P, K], by singular value decomposition.
+def solve(X: Tensor, t: Tensor, precision: torch.dtype, penalty: float = 0.0) -> Tensor:
+    """W [..., N, K] for X [..., P, N] of equal units and t [..., P, K], by singular values.
 
-    `precision` is the dtype that X was rounded to, and `scale` its norm then, if since centred.
+    `precision` is the dtype that X was rounded to.
     """
-    cutoff = max(_CUTOFF * torch.finfo(precision).eps, _SVD_ROUNDING)
     if penalty == 0:
-        floor = X.new_zeros(()) if scale is None else cutoff * scale
-        return torch.linalg.pinv(X, atol=floor, rtol=X.new_tensor(cutoff)) @ t
+        cutoff = max(_CUTOFF * torch.finfo(precision).eps, SVD_ROUNDING)
+        return torch.linalg.pinv(X, atol=X.new_zeros(()), rtol=X.new_tensor(cutoff)) @ t
     U, s, Vh = torch.linalg.svd(X, full_matrices=False)
-    shrink = s / (s**2 + penalty) * (s > _SVD_ROUNDING * s[..., :1])
+    shrink = s / (s**2 + penalty) * (s > SVD_ROUNDING * s[..., :1])
     return Vh.mT @ (shrink.unsqueeze(-1) * (U.mT @ t))
 
 
 def fit(student: Student | Readout, inputs: Any, targets: Any, penalty: float = 0.0) -> None:
     """Fit the student's fields to g⁻¹(targets). A readout's bias is not penalised."""
-    if isinstance(student, Readout):
-        data = Data.of_readout(student, inputs, targets)
-    else:
-        data = Data.of(student, inputs, targets)
-    X = data.X
-    t = invert(frozen_copy(student.activation, X.device), data.targets)
     if not isinstance(student, Readout):
-        set_weight(student, solve(X, t.unsqueeze(-1), data.precision, penalty))
-    elif student.bias is None:
-        set_weight(student, solve(X, t, data.precision, penalty).T)
+        data = Data.of(student, inputs, targets)
+        X = data.X
+        set_weight(student, data.solve(X, invert(data.activation, data.targets), penalty), X=X)
+        return
+    data = Data.of_readout(student, inputs, targets)
+    X, t = data.X, invert(data.activation, data.targets, _FOR_A_READOUT)
+    if student.bias is None:
+        set_weight(student, any_units.solve(X, t, data.epsilon, penalty).T, X=X)
     else:
-        X_mean, t_mean = X.mean(0), t.mean(0)
-        scale = X_mean.norm() * math.sqrt(len(X))
-        weight = solve(X - X_mean, t - t_mean, data.precision, penalty, scale)
-        set_weight(student, weight.T)
-        with torch.no_grad():
-            student.bias.copy_(t_mean - X_mean @ weight)
+        # Dividing by √N first would round each column at the size of its offset.
+        weight, bias = any_units.solve_with_bias(data.inputs, t, data.epsilon, student.n * penalty)
+        set_weight(student, math.sqrt(student.n) * weight.T, bias, X)
 
 
 def solve_each(

@@ -5,25 +5,26 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from .. import _checks
+from .._arrays import as_tensor
+from .._devices import in_float64
 from .._inversion import invert
 from .._quadrature import Array
 from .._source import PAGE_BYTES, Source
-from ..activations import frozen_copy, require_gradient
+from ..activations import require_gradient
 from ..examples import Gaussian
 from ..metrics import Geometry
 from ..perceptron import Student, normal_like, on_sphere
-from ..rules import ExpectedStability, GradientDescent, Rule, State
+from ..rules import ExpectedStability, GradientDescent, Hebb, Rule, State
 from ..selection import Random, Selection
 from ..setting import Setting
 from ..theory import optimal
 from .base import Fit, Needs, Snapshot, Trace, Trainer, traced_counts
 from .chain import Chain
-from .data import Data, as_tensor, check_sign_labels, set_weight
+from .data import Data, check_sign_labels, set_weight
 from .stepping import BLOCK, Learner, Lesson, Walk
 
 _STABILITIES = torch.linspace(-3, 3, 121, dtype=torch.float64)
@@ -41,6 +42,7 @@ class Online(Trainer):
     selection: Selection = field(default_factory=Random)
     solver: Literal["explicit", "chain"] = "explicit"
     _keeps_examples = False
+    _steps_of_fit = ("reset", "update")
 
     def __post_init__(self) -> None:
         if not isinstance(self.rule, Rule):
@@ -60,7 +62,7 @@ class Online(Trainer):
         self, student: Student, inputs: Any, targets: Any, generator: torch.Generator | None = None
     ) -> Fit:
         """Start afresh, and learn the examples in their order."""
-        if type(self.selection) is not Random:
+        if not self.selection._is_random:
             raise _checks.SettingError(
                 f"selection={self.selection} has no say in given examples: use Random(), or ask "
                 "selection.choose() for each query and pass it to update()"
@@ -77,9 +79,9 @@ class Online(Trainer):
 
         `seen` counts the earlier examples; only a rule that depends on the load needs it.
         """
-        if np.ndim(inputs) == student.weight.ndim:
-            inputs = as_tensor("inputs", inputs).unsqueeze(-2)
-            targets = as_tensor("targets", targets).unsqueeze(-1)
+        inputs, targets = as_tensor("inputs", inputs), as_tensor("targets", targets)
+        if inputs.ndim == student.weight.ndim:
+            inputs, targets = inputs.unsqueeze(-2), targets.unsqueeze(-1)
         data, rule, n = Data.of(student, inputs, targets), self.rule, student.n
         if rule.needs_overlap:
             raise _checks.SettingError(
@@ -88,14 +90,15 @@ class Online(Trainer):
             )
         if rule._needs_schedule and seen is None:
             raise _checks.SettingError(f"rule={rule} depends on the load: pass seen= to update()")
-        if rule.needs_sign_labels:
+        # Hebb's step is the label itself, so it would ignore a class that is called 0.
+        if rule.needs_sign_labels or (type(rule) is Hebb and _are_zero_and_one(data.targets)):
             check_sign_labels(data.targets)
-        activation = frozen_copy(student.activation, data.inputs.device)
+        activation = data.activation
         if isinstance(rule, GradientDescent):
             require_gradient(activation, data.inputs.device)
         labels = invert(activation, data.targets) if rule._needs_fields else data.targets
         schedule = self._schedule(((seen or 0) + labels.shape[1]) / n)
-        scaled = student.weight.detach().double().reshape(-1, n) * math.sqrt(n)
+        scaled = in_float64(student.weight.detach()).reshape(-1, n) * math.sqrt(n)
         with torch.inference_mode():
             learner = Learner(scaled, Lesson(rule, activation, n, schedule), seen)
             for block in zip(data.inputs.split(BLOCK, 1), labels.split(BLOCK, 1), strict=True):
@@ -131,9 +134,11 @@ class Online(Trainer):
             require_gradient(setting.student)
         if self.solver == "chain":
             if not isinstance(setting.inputs, Gaussian) or setting.n < 2:
-                _checks.refuse("solver", "chain", "it with inputs=gaussian and n of at least 2")
+                _checks.refuse("solver", "chain", "it with inputs=Gaussian() and n of at least 2")
             if setting.save_weights or setting.test_examples:
                 _checks.refuse("solver", "chain", "explicit for save_weights or test_examples")
+            if self.selection._is_users:
+                _checks.refuse("solver", "chain", "explicit for a selection with its own choose")
         _check_elementwise(rule, setting)
         return flip_notes(rule.flip, setting, "rule") if isinstance(rule, ExpectedStability) else []
 
@@ -142,7 +147,7 @@ class Online(Trainer):
         return self.solver == "chain"
 
     def _trace_size(self, setting: Setting) -> int:
-        return len(_STABILITIES) * setting._has_sign_labels
+        return len(_STABILITIES) * setting._has_sign_teacher
 
     def _needs(self, setting: Setting, counts: list[int]) -> Needs:
         candidates, streams = self.selection._candidates, 12 * PAGE_BYTES
@@ -161,10 +166,14 @@ class Online(Trainer):
                 student = learner.advance_to(count)
             geometry = student if isinstance(student, Geometry) else source.measure(student)
             self._check_finite(geometry.Q.sqrt())
-            is_traced = source.setting._has_sign_labels and count in traced_counts(counts)
+            is_traced = source.setting._has_sign_teacher and count in traced_counts(counts)
             yield Snapshot(
                 student, trace=_attention(lesson, geometry, count) if is_traced else None
             )
+
+
+def _are_zero_and_one(labels: Tensor) -> bool:
+    return labels.unique().tolist() == [0, 1]
 
 
 def flip_notes(assumed: float, setting: Setting, group: str) -> list[str]:

@@ -8,7 +8,7 @@ from torch import nn
 
 from .. import _checks
 from .._source import Source
-from ..activations import PiecewiseLinear
+from ..activations import PiecewiseLinear, probe_fields
 from ..perceptron import Student
 from ..setting import Setting
 from ..theory.restricted import Kept, optimum
@@ -37,10 +37,10 @@ class Restricted(Trainer):
 
     def fit(self, student: Student, inputs: Any, targets: Any) -> Fit:
         data = Data.of(student, inputs, targets)
-        t = data.targets / _gain(student.activation)
+        t = data.targets / _gain(data.activation)
         kept = data.targets.abs() < require_number("threshold", self.threshold)
-        counts = [t.shape[1]]
-        set_weight(student, least_squares.solve_each(data.X, t, counts, data.precision, kept=kept))
+        X = data.X * kept.unsqueeze(-1)
+        set_weight(student, data.solve(X, t * kept), X=X)
         return Fit()
 
     def _threshold_in(self, setting: Setting) -> float:
@@ -87,8 +87,13 @@ class Restricted(Trainer):
 
 
 def _gain(student: nn.Module) -> float:
-    if not isinstance(student, PiecewiseLinear):
+    if not isinstance(student, PiecewiseLinear) or not _is_unchanged(student):
         raise _checks.SettingError(
-            f"student={student} does not suit restricted learning: use student=piecewise_linear"
+            f"student={student} does not suit restricted learning: use student=PiecewiseLinear()"
         )
     return student.gain
+
+
+def _is_unchanged(student: PiecewiseLinear) -> bool:
+    fields = probe_fields() / student.gain
+    return student(fields).equal(PiecewiseLinear.forward(student, fields))

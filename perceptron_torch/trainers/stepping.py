@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .._checks import refuse
 from .._quadrature import Array
 from .._source import Answers, Purpose, Source
 from ..activations import Activation
@@ -19,7 +20,7 @@ from ..examples import Ising
 from ..metrics import Geometry
 from ..perceptron import on_sphere
 from ..rules import Rule, State
-from ..selection import Random, Selection
+from ..selection import Selection
 
 TINY = 1e-300
 BLOCK = 32  # examples that are unpacked and labelled together
@@ -110,18 +111,27 @@ class Walk:
     def advance_to(self, count: int) -> Tensor:
         """The weights W [runs, N] after `count` examples in all."""
         source, lesson, learner = self.source, self.lesson, self.learner
-        is_binary = isinstance(source.setting.inputs, Ising)
+        is_binary = isinstance(source.setting.inputs, Ising) and not self.selection._is_users
         while (seen := learner.seen or 0) < count:
             if seen % _MEASURE_EVERY == 0:
                 learner.measure(source.measure if lesson.rule.needs_overlap else None)
-            if type(self.selection) is Random:
+            if self.selection._is_random:
                 inputs = source.draw(min(BLOCK - seen % BLOCK, count - seen), into=self._buffer)
             else:
                 candidates = source.draw(self.selection._candidates, into=self._buffer)
-                inputs = self.selection._choose(learner.V, candidates, is_binary).unsqueeze(1)
+                inputs = self._query(candidates, is_binary).unsqueeze(1)
             answers = source.label(inputs)
             learner.learn(inputs, lesson.labels(source, answers), answers.field, is_binary)
         return learner.V / math.sqrt(lesson.n)
+
+    def _query(self, candidates: Tensor, is_binary: bool) -> Tensor:
+        V = self.learner.V
+        if not self.selection._is_users:
+            return self.selection._choose(V, candidates, is_binary)
+        query = self.selection.choose(V / math.sqrt(self.lesson.n), candidates)
+        if not isinstance(query, Tensor) or query.shape != V.shape:
+            refuse("selection", self.selection, "a choose that returns one query [..., N] per run")
+        return query.to(V.dtype)
 
 
 def _by_step(values: Tensor) -> list[Tensor]:

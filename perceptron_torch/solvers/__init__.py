@@ -1,0 +1,1 @@
+"""The numerics that trainers share: tensors in, tensors out."""
