@@ -153,7 +153,8 @@ def compare_devices() -> Iterator[list[str]]:
         (cpu_time, on_cpu), (time_, on_gpu) = best_times(
             workload.ours, partial(workload.ours, "cuda")
         )
-        same = "agree" if np.allclose(on_cpu, on_gpu, rtol=1e-3) else "DIFFER"
+        # In float32 a teacher's field near 0 may round to the other label, so single runs differ.
+        same = "agree" if agree(on_gpu, on_cpu, np.zeros(len(loads), dtype=bool)) else "DIFFER"
         yield [
             f"{name} CUDA",
             f"{time_:.2f}",

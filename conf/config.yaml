@@ -37,9 +37,6 @@ hydra:
     subdir: .
   job:
     chdir: false
-  callbacks:
-    sweep:
-      _target_: experiments.sweep.SweepCallback
   help:
     app_name: perceptron-torch
     template: |

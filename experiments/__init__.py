@@ -4,8 +4,8 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .figures import plot
-    from .results import load
+    from .pages.figures import plot
+    from .store.results import load
 
 __all__ = ["load", "plot"]
 
@@ -14,5 +14,5 @@ def __getattr__(name: str) -> Any:
     # On demand, so that help and config errors answer without importing torch.
     if name not in __all__:
         raise AttributeError(name)
-    module = {"load": ".results", "plot": ".figures"}[name]
+    module = {"load": ".store.results", "plot": ".pages.figures"}[name]
     return getattr(importlib.import_module(module, __name__), name)

@@ -1,22 +1,21 @@
-"""Picks the command, and hands the rest of the line to it."""
+"""Picks the command, and hands the rest of the line to it.
+
+A command is imported when it is needed, so that help and config errors answer without torch.
+"""
 
 import io
-import os
-import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
-import hydra
-from hydra.core.hydra_config import HydraConfig
-from hydra.core.override_parser.types import Quote, QuotedString
-from hydra.types import RunMode
-from omegaconf import DictConfig
-
-from . import sweep
-from .errors import UsageError, exit_on_bad_input, unknown
+from .commands import sweep
+from .commands.reproduce import reproduce
+from .config.errors import exit_on_bad_input
+from .config.launch import Handlers, launch
+from .config.schema import GROUPS
+from .config.sources import CONF_DIR
+from .errors import UsageError, unknown
 from .request import Request
-from .schema import CONF_DIR, GROUPS
 
 USAGE = """\
 usage: perceptron-torch COMMAND [ARGUMENTS]    (or: python -m experiments COMMAND)
@@ -35,10 +34,10 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")
     command, *arguments = sys.argv[1:] or ["--help"]
     commands: dict[str, Callable[[list[str]], None]] = {
-        "run": lambda rest: _through_hydra("run", rest),
-        "theory": lambda rest: _through_hydra("theory", rest),
+        "run": lambda rest: launch("run", rest, Handlers(_run, sweep.open_sweep, sweep.run_job)),
+        "theory": lambda rest: launch("theory", rest, Handlers(_theory)),
         "report": _report,
-        "reproduce": _reproduce,
+        "reproduce": reproduce,
         "list": _list,
     }
     wants_help = {"-h", "--help"} & {command, *arguments}
@@ -51,40 +50,16 @@ def main() -> None:
             raise UsageError(unknown(f"command {command}", command, commands))
 
 
-def _through_hydra(command: str, arguments: list[str]) -> None:
-    # Hydra refuses a flag between two overrides, so the flags go first.
-    arguments = sorted(map(_quote_out, arguments), key=lambda a: bool(re.match(r"~|[^-].*=", a)))
-    sys.argv = [f"perceptron-torch {command}", *arguments, f"hydra.job.name={command}"]
-    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, and we word the message
-    with sweep.OPEN:
-        hydra.main(str(CONF_DIR), "config", version_base="1.3")(_task)()
+def _run(requests: list[Request]) -> None:
+    from .commands.run import run_and_show
+
+    run_and_show(*requests)
 
 
-def _task(config: DictConfig) -> None:
-    """One job of Hydra's. Under a launcher this runs in a worker."""
-    context = HydraConfig.get()
-    if context.mode == RunMode.MULTIRUN:
-        sweep.run_job(config, context)
-        return
-    with exit_on_bad_input():  # here already, or Hydra adds a line of its own
-        request = Request.of(config, context)
-        if context.runtime.choices["hydra/launcher"] != "basic":
-            raise UsageError("hydra/launcher applies to sweeps only: add -m")
-        if context.job.name == "theory":
-            from .theory import write_theory
+def _theory(requests: list[Request]) -> None:
+    from .commands.theory import write_theory
 
-            write_theory([request])
-        else:
-            from .run import run_and_show
-
-            run_and_show(request)
-
-
-def _quote_out(argument: str) -> str:
-    """A path is not Hydra's grammar: accents, commas and brackets in it are plain text."""
-    if not argument.startswith("out="):
-        return argument
-    return "out=" + QuotedString(os.path.expanduser(argument[4:]), Quote.single).with_quotes()
+    write_theory(requests)
 
 
 def _report(arguments: list[str]) -> None:
@@ -92,15 +67,9 @@ def _report(arguments: list[str]) -> None:
     folders = [Path(argument) for argument in arguments if not argument.startswith("out=")]
     if not folders or "" in outs:
         raise UsageError("name the folders to report: report DIR... [out=DIR]")
-    from .report import report_command
+    from .commands.report import report_command
 
     report_command(folders, Path(outs[-1]).expanduser() if outs else None)
-
-
-def _reproduce(arguments: list[str]) -> None:
-    from .reproduce import reproduce
-
-    reproduce([_quote_out(argument) for argument in arguments])
 
 
 def _list(arguments: list[str]) -> None:

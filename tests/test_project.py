@@ -12,8 +12,8 @@ ROOT = Path(__file__).parents[1]
 LIBRARY = ROOT / "perceptron_torch"
 # A module may import only from its own layer and the ones before it.
 LAYERS = [
-    {"_checks", "_loads", "_quadrature", "verdict"},
-    {"theory"},
+    {"_checks", "_loads", "_quadrature", "verdict", "_devices", "_arrays"},
+    {"theory", "solvers"},
     {"activations", "perceptron", "examples", "metrics", "_inversion", "rules", "selection"},
     {"setting", "_source", "predictions"},
     {"trainers"},

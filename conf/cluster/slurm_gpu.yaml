@@ -4,6 +4,7 @@ defaults:
   - override /hydra/launcher: submitit_slurm
 
 device: cuda
+memory_gb: 6.0 # within the mem_gb below, beside Python and PyTorch
 hydra:
   mode: MULTIRUN
   launcher:

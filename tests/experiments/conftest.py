@@ -1,4 +1,6 @@
 import csv
+import re
+import shlex
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -29,8 +31,21 @@ def cli(tmp_path, monkeypatch, capsys):
             code = stop.code
         out, err = capsys.readouterr()
         done = Done(bool(code), out, err + (code if isinstance(code, str) else ""))
-        assert done.failed == fails, done
+        assert fails is None or done.failed == fails, done
         return done
+
+    return call
+
+
+@pytest.fixture
+def paste(cli):
+    """Runs the command that a text gives after "To continue:"."""
+
+    def call(text, **options):
+        (line,) = re.findall(r"To continue: (.*)", text)
+        program, *arguments = shlex.split(line)
+        assert Path(program).is_file()
+        return cli("", *(arguments[2:] if arguments[0] == "-m" else arguments), **options)
 
     return call
 
@@ -38,7 +53,7 @@ def cli(tmp_path, monkeypatch, capsys):
 @pytest.fixture
 def no_figures(monkeypatch):
     """For tests of something else, where drawing would take most of the time."""
-    from experiments import figures
+    from experiments.pages import figures
 
     monkeypatch.setattr(figures, "encode", lambda figure, kind: bytes(24))
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from experiments import load, storage
-from experiments.folder import claim
+from experiments import load
+from experiments.store import arrays
+from experiments.store.lock import locked
 from perceptron_torch.metrics import generalization_error
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -45,14 +46,18 @@ def test_overwriting_removes_only_our_files(cli, first):
     Path("a/notes/mine.txt").write_text("mine")
     cli(f"{RUN} runs=2 overwrite=true out=a")
     cli(f"{RUN} runs=2 out=b")
-    a, b = ({str(path.relative_to(f)) for path in Path(f).rglob("*")} for f in "ab")
+    a, b = (
+        {str(path.relative_to(f)).rstrip("0123456789") for path in Path(f).rglob("*")} for f in "ab"
+    )
     assert a == b | {"notes", "notes/mine.txt"}
 
 
 def test_a_strangers_files_are_not_replaced(cli):
     Path("a").mkdir()
     Path("a/results.csv").write_text("mine")
-    assert "already holds results.csv" in cli(f"{RUN} out=a", fails=True).err
+    for overwrite in (False, True):
+        refusal = cli(f"{RUN} overwrite={overwrite} out=a", fails=True).err
+        assert "already holds results.csv" in refusal
     Path("a/manifest.json").write_text("{}")
     assert "not written by perceptron-torch" in cli(f"{RUN} overwrite=true out=a", fails=True).err
     assert Path("a/results.csv").read_text() == "mine"
@@ -60,12 +65,19 @@ def test_a_strangers_files_are_not_replaced(cli):
 
 @pytest.mark.parametrize(
     ("trouble", "message"),
-    [(KeyboardInterrupt(), "interrupted"), (OSError(errno.ENOSPC, "No space"), "disk is full")],
+    [
+        (KeyboardInterrupt(), "interrupted"),
+        (OSError(errno.ENOSPC, "No space"), "disk is full"),
+        (OSError(errno.EFBIG, "File too large"), "ulimit -f"),
+    ],
 )
+@pytest.mark.parametrize("overwrite", [False, True])
 def test_an_interrupted_run_goes_on_from_its_last_chunk(
-    cli, monkeypatch, contents, trouble, message
+    cli, paste, monkeypatch, contents, trouble, message, overwrite
 ):
     fsync = os.fsync
+    if overwrite:
+        cli(f"{RUN} runs=1 out=a")
 
     def failing(descriptor):
         if len(list(Path("a").glob("chunks/*.npz"))) == 3:
@@ -74,20 +86,23 @@ def test_an_interrupted_run_goes_on_from_its_last_chunk(
 
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", failing)
-        assert message in cli(f"{RUN} out=a", fails=True).err
+        stopped = cli(f"{RUN} overwrite={overwrite} out=a", fails=True).err
+    assert message in stopped
     kept = contents("a/chunks")
     assert len(kept) == 3
     assert not Path("a/results.csv").exists()
-    assert "unfinished" in cli("report a").out
+    report = cli("report a").out
+    assert "unfinished" in report
+    assert report.splitlines()[1] == stopped.splitlines()[-1]
 
-    cli(f"{RUN} out=a")
+    paste(stopped)
     cli(f"{RUN} out=b")
     assert kept.items() <= contents("a/chunks").items()
     assert Path("a/results.csv").read_text() == Path("b/results.csv").read_text()
 
 
 def test_a_folder_in_use_is_refused(cli):
-    with claim(Path("a"), "run", {}, overwrite=False):
+    with locked(Path("a")):
         assert "in use by another process" in cli(f"{RUN} out=a", fails=True).err
 
 
@@ -129,6 +144,6 @@ def test_format_1_always_opens(cli, read_csv):
 def test_format_1_is_continued_with_the_same_draws(cli):
     shutil.copytree(FORMAT_1, "a")
     max(Path("a/chunks").iterdir()).unlink()
-    assert storage.missing_runs(Path("a"), 3)
+    assert arrays.missing_runs(Path("a"), 3)
     cli("run out=a", *json.loads(Path("a/manifest.json").read_text("utf-8"))["overrides"])
     assert load("a")[0].values("Q") == pytest.approx(load(FORMAT_1)[0].values("Q"))

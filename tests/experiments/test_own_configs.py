@@ -1,6 +1,9 @@
 """A user's own classes, and config files as editors save them."""
 
+import html
 import json
+import re
+import shlex
 import sys
 from pathlib import Path
 
@@ -115,3 +118,45 @@ def test_own_rule_trainer_and_activation(cli, monkeypatch):
 def test_an_option_that_ours_would_hide_is_refused(cli):
     save("teacher/tanh", "_target_: torch.nn.ReLU")
     assert "rename it" in cli("run --config-dir conf", fails=True).err
+
+
+def nested(levels, refer):
+    """Nine levels of ten references each stand for a billion values."""
+    lines = [
+        f"  a{k}: &a{k} [{', '.join([refer(k - 1) if k else '1'] * 10)}]" for k in range(levels)
+    ]
+    return "\n".join(["trainer:", *lines])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (nested(9, lambda k: f"*a{k}"), "once its aliases are written out"),
+        (nested(9, lambda k: f'"${{trainer.a{k}}}"'), "once its ${…} are written out"),
+        (nested(9, lambda k: f'"${{..a{k}}}"'), "once its ${…} are written out"),
+        ("alphas: " + "[" * 3000 + "]" * 3000, "20 levels"),
+        ("alphas: '" + "${" * 3000 + "n" + "}" * 3000 + "'", "20 levels"),
+        ("alphas: &a [*a]", "*a inside itself"),
+        ("alphas: ${alphas}", "ecursive"),
+        ("defaults: [mine]\nn: 5", "includes itself"),
+        ("n: 5\n" + "# padding\n" * 200_000, "larger than 1 MB"),
+        ("curves:\n" + "- {label: a}\n" * 251, "up to 250 curves"),
+        ("hydra: {mode: MULTIRUN, sweeper: {params: {seed: 'range(99999999)'}}}", "10,000 jobs"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_config_beyond_the_limits_is_refused(cli, text, message):
+    save("experiment/mine", text)
+    (line,) = cli("run --config-dir conf experiment=mine out=a", fails=True).err.splitlines()
+    assert message in line
+    assert not Path("a").exists()
+
+
+def test_the_command_in_a_report_finds_a_users_preset(cli):
+    save("experiment/mine", PRESET + "figure: {title: Mine}")
+    cli("run --config-dir=conf experiment=mine seed=3 out=a")
+    cli("report a out=b")
+    (command,) = re.findall(
+        r"python -m experiments ([^<]*)", Path("b/report.html").read_text("utf-8")
+    )
+    assert "already holds this run" in cli("", *shlex.split(html.unescape(command)), "out=a").out

@@ -4,11 +4,12 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from experiments import comparisons, figures, load, plot, tables
-from experiments.reproduce import PRESETS
-from experiments.results import labelled, load_entries
-from experiments.schema import CONF_DIR, FigureSpec
-from experiments.series import Series
+from experiments import load, plot
+from experiments.commands.reproduce import PRESETS
+from experiments.config.sources import CONF_DIR
+from experiments.pages import comparisons, figures, tables
+from experiments.pages.series import Series
+from experiments.request import FigureSpec
 from perceptron_torch import _simulation
 
 SWEEP = "run -m n=20 runs=5 alphas=[0.5,2]"
@@ -55,7 +56,7 @@ def test_a_sweep_over_n_extrapolates_to_the_theory(cli, read_csv, no_figures):
 )
 def test_a_sweep_at_one_load_is_drawn_against_its_key(cli, no_figures, overrides, key, x):
     cli(f"run -m n=20 runs=3 {overrides} out=a")
-    entries = labelled(load_entries([Path("a")]))
+    entries = load("a").entries
     assert comparisons.swept_key(entries) == key
     (series,), _ = comparisons.against_key(entries, key, ERROR)
     assert series.x.tolist() == x
@@ -94,6 +95,7 @@ def test_labels_stay_text(cli, read_csv):
     assert tables.to_csv([{"x": -1.5}]) == "x\n-1.5\n"
 
 
+@pytest.mark.slow
 def test_reproduce_draws_every_preset_and_checks_the_claims(cli, read_csv):
     assert set(PRESETS) == {path.stem for path in (CONF_DIR / "experiment").glob("*.yaml")}
     cli("reproduce runs=3 out=a")

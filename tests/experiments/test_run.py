@@ -1,3 +1,4 @@
+import errno
 import inspect
 import math
 import subprocess
@@ -10,7 +11,8 @@ from omegaconf import OmegaConf
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from experiments import load
-from experiments.schema import CONF_DIR, GROUPS
+from experiments.config.schema import GROUPS
+from experiments.config.sources import CONF_DIR
 from perceptron_torch import learning_curve
 from perceptron_torch.activations import Linear, Tanh
 from perceptron_torch.trainers import Ridge
@@ -121,6 +123,16 @@ def test_one_run_has_an_empty_standard_error(cli, read_csv):
         ),
         ("trainer=adaline student=sign", "no gradient"),
         ("trainer=restricted", "student=piecewise_linear"),
+        ("trainer=gibbs student=tanh", "use student=linear"),
+        ("trainer=early_stopping teacher=sign student=tanh", "trainer.minimum is not set"),
+        ("trainer=online rule=hebb trainer.solver=chain", "with inputs=gaussian"),
+        ("-m seed=range(1000000)", "1,000,000 of seed"),
+        ("-m seed=range(101) n=range(1,101)", "101 of seed × 100 of n"),
+        ("-m seed=shuffle(range(0,1e30))", "a sweep has 1 to 10,000 jobs"),
+        ("-m seed=range(0,5,0)", "a sweep has 1 to 10,000 jobs"),
+        ("-m seed=range(0)", "0 of seed"),
+        pytest.param(f"alphas={'[' * 3000}{']' * 3000}", "20 levels", id="brackets"),
+        ("+trainer._args_=[1]", "by its name"),
         ("trainer._target_=nowhere.Mine", "cannot be imported"),
         ("experiment=bko_fig5 trainer.step_size=9", "diverge"),
         ("hydra/launcher=joblib", "add -m"),
@@ -182,3 +194,20 @@ def test_theory_alone(cli, read_csv):
 def test_a_typed_value_wins_over_a_presets_curves(cli, no_figures):
     cli(f"run experiment=bko_fig1 {SMALL} teacher.gain=3 out=a")
     assert load("a").labels == ["teacher gain 3"]
+
+
+def test_a_run_names_its_device(cli, no_figures):
+    assert "Device:      cpu" in cli(f"run {SMALL} device=cpu").out
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_a_load_that_keeps_no_example_gives_no_raw_warning(cli, no_figures):
+    assert not cli("theory trainer=restricted student=piecewise_linear alphas=[0.01,2]").err
+
+
+def test_a_limit_on_file_size_is_named(cli, monkeypatch):
+    def too_large(descriptor):
+        raise OSError(errno.EFBIG, "File too large")
+
+    monkeypatch.setattr("os.fsync", too_large)
+    assert "ulimit -f" in cli(f"run {SMALL} out=a", fails=True).err

@@ -5,11 +5,14 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest import mock
 
+import psutil
 import pytest
 
 from experiments import load
-from experiments.sweep import fates
+from experiments.store import status
+from experiments.store.status import read_statuses
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -69,7 +72,7 @@ def test_a_killed_sweep_resumes_to_the_uninterrupted_result(cli, contents):
         time.sleep(0.002)
     process.kill()
     assert process.wait() == -signal.SIGKILL
-    assert [job.status for job in fates(Path("a"))] == ["done", "pending", "pending"]
+    assert [job.status for job in read_statuses(Path("a"))] == ["done", "pending", "pending"]
     assert "1 done, 0 failed, 2 pending" in cli("report a").out
     kept = {path: state for path, state in contents("a").items() if path.match("chunks/*.npz")}
 
@@ -79,7 +82,109 @@ def test_a_killed_sweep_resumes_to_the_uninterrupted_result(cli, contents):
     assert_same_results("a", "b")
 
 
+STALLING = """
+import os, pathlib, signal, time
+from perceptron_torch.trainers import Pseudoinverse
+
+class Stalling(Pseudoinverse):
+    def fit(self, student, inputs, targets):
+        if student.n == 21 and pathlib.Path("die").exists():
+            while not list(pathlib.Path("a/.jobs").glob("0.json")):
+                time.sleep(0.05)
+            os.kill(os.getpid(), signal.SIGKILL)
+        if pathlib.Path("hang").exists():
+            pathlib.Path(f"pid-{os.getpid()}").touch()
+            time.sleep(600)
+        return super().fit(student, inputs, targets)
+"""
+TWO_JOBS = "run -m n=20,21 runs=2 alphas=2 trainer._target_=stalling.Stalling out=a"
+LAUNCHERS = ["hydra/launcher=joblib hydra.launcher.n_jobs=2", "hydra/launcher=submitit_local"]
+
+
+def start(line):
+    Path("stalling.py").write_text(STALLING)
+    command = [sys.executable, "-m", "experiments", *line.split()]
+    return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+
+
+def wait_for(condition):
+    """The deadline only keeps a failing test from hanging."""
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+def test_a_killed_worker_leaves_a_report_and_a_command_that_continues(cli, launcher):
+    Path("die").touch()
+    process = start(f"{TWO_JOBS} {launcher}")
+    errors = process.communicate()[1]
+    assert process.returncode == 1
+    assert "Traceback" not in errors
+    assert "pending: n=21" in errors
+    assert "1 done, 0 failed, 1 pending" in Path("a/report.html").read_text("utf-8")
+    Path("die").unlink()
+    subprocess.run(errors.rpartition("To continue: ")[2].splitlines()[0], shell=True, check=True)
+    assert load("a").labels == ["n=20", "n=21"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("launcher", LAUNCHERS)
+@pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
+def test_workers_end_with_their_parent(cli, launcher, stop):
+    Path("hang").touch()
+    with start(f"{TWO_JOBS} {launcher}") as process:
+        wait_for(lambda: len(list(Path().glob("pid-*"))) == 2)
+        workers = [psutil.Process(int(path.name[4:])) for path in Path().glob("pid-*")]
+        process.send_signal(stop)
+        wait_for(lambda: all(map(has_ended, workers)))
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_ctrl_c_cancels_the_slurm_jobs(cli, monkeypatch):
+    tools = {
+        "srun": "",
+        "sbatch": "echo Submitted batch job 77",
+        "sacct": "echo 'JobID|State|NodeList'",
+        "scancel": 'echo "$@" >> cancelled',
+    }
+    for name, script in tools.items():
+        Path(name).write_text(f"#!/bin/sh\n{script}\n")
+        Path(name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{Path.cwd()}{os.pathsep}{os.environ['PATH']}")
+    monkeypatch.setattr("submitit.Job.results", mock.Mock(side_effect=KeyboardInterrupt))
+    assert "To continue" in cli("run cluster=slurm_gpu seed=0,1 out=a", fails=True).err
+    assert Path("cancelled").read_text().split() == ["77_0", "77_1"]
+
+
+def test_an_interrupted_overwrite_goes_on_with_the_jobs_that_it_had_not_reached(
+    cli, paste, monkeypatch
+):
+    def identities():
+        return [json.loads(p.read_text())["id"] for p in sorted(Path("a").glob("*/manifest.json"))]
+
+    cli(f"{SWEEP} seed=0,1 out=a")
+    before, save = identities(), status.save_status
+    with monkeypatch.context() as patch:
+        patch.setattr(status, "save_status", lambda *a: (save(*a), signal.raise_signal(2)))
+        stopped = cli(f"{SWEEP} seed=0,1 overwrite=true out=a", fails=True).err
+    halfway = identities()
+    assert "1 done, 0 failed, 1 pending" in Path("a/report.html").read_text("utf-8")
+    paste(stopped)
+    assert before[0] != halfway[0] == identities()[0]
+    assert before[1] == halfway[1] != identities()[1]
+
+
 def test_the_slurm_config_asks_for_a_gpu_and_requeues(cli):
     launcher = cli("run cluster=slurm_gpu --cfg hydra -p hydra.launcher").out
     assert all(text in launcher for text in ("SlurmLauncher", "gres: gpu:1", "max_num_timeout: 10"))
-    assert "device: cuda" in cli("run cluster=slurm_gpu --cfg job").out
+    job = cli("run cluster=slurm_gpu --cfg job").out
+    assert all(text in job for text in ("device: cuda", "memory_gb: 6"))

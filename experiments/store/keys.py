@@ -41,6 +41,18 @@ def describe(flat: Flat, keys: Sequence[str]) -> str:
     return ", ".join(f"{key}={show(flat[key])}" for key in keys if key in flat)
 
 
+def changes(before: dict[str, Any], after: dict[str, Any]) -> str:
+    """Such as "n: 20 → 21"."""
+    old, new = flatten(before), flatten(after)
+    found = {
+        # The curves of a figure are numbered, and mostly differ in the same way.
+        f"{key.lstrip('0123456789.')}: {show(old.get(key))} → {show(new.get(key))}": None
+        for key in old | new
+        if old.get(key) != new.get(key)
+    }
+    return "; ".join([*found][:8]) + ("; …" if len(found) > 8 else "")
+
+
 def show(value: Any) -> str:
     if isinstance(value, list) and len(value) > 4:
         return f"[{show(value[0])} to {show(value[-1])}, {len(value)} values]"
@@ -51,7 +63,11 @@ def show(value: Any) -> str:
 
 def slug(text: str) -> str:
     """A readable piece of a file name that is safe on every system."""
-    return re.sub(r"[^\w.=,+-]+", "_", text.replace(" = ", "=")).strip("._-")[:60] or "job"
+    return safe(text).strip("._-")[:60] or "job"
+
+
+def safe(text: str) -> str:
+    return re.sub(r"[^\w.=,+-]+", "_", text.replace(" = ", "="))
 
 
 def _follows_its_group(key: str, flats: Sequence[Flat]) -> bool:

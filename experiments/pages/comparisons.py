@@ -8,9 +8,9 @@ from perceptron_torch import Curve
 from perceptron_torch._simulation import join
 from perceptron_torch.curves import mean_and_error, or_none
 
-from . import keys
-from .results import Entry, labelled
-from .schema import FigureSpec
+from ..request import FigureSpec
+from ..store import keys
+from ..store.results import Entry, labelled
 from .series import Series, summarise
 from .tables import Row
 
@@ -20,7 +20,12 @@ _METHOD = ("trainer", "rule", "selection")
 def pool_seeds(entries: list[Entry]) -> list[Entry]:
     """Jobs that differ only in `seed` become one, whose seed is the list of theirs."""
     pooled = []
-    for group in _alike_but(entries, lambda key: key == "seed"):
+    alike = _alike_but(entries, lambda key: key == "seed")
+    for group in (
+        [entry for entry in same if entry.corrections == corrections]
+        for same in alike
+        for corrections in dict.fromkeys(entry.corrections for entry in same)
+    ):
         group.sort(key=lambda entry: entry.settings["seed"])
         first, seeds = group[0], [entry.settings["seed"] for entry in group]
         if len(group) > 1:

@@ -6,18 +6,19 @@ import numpy as np
 
 from perceptron_torch.jobs import predicted_rows
 
-from . import figures, keys, tables
-from .build import build
-from .errors import UsageError, unknown
-from .folder import claim, write
-from .request import Request
-from .series import Series, predicted_lines
+from ..config.build import build
+from ..errors import UsageError, unknown
+from ..pages import figures, tables
+from ..pages.series import Series, predicted_lines
+from ..request import Request
+from ..store import keys
+from ..store.folder import claim
 
 
 def write_theory(requests: list[Request]) -> None:
     """One request, or one for each point of a sweep."""
     first = requests[0]
-    tasks = [build(wanted, "cpu") for request in requests for wanted in request.curves]
+    tasks = [build(curve, is_simulated=False) for request in requests for curve in request.curves]
     flats = [keys.flatten(task.settings) for task in tasks]
     varied = keys.differing(flats)
     spec = first.figure
@@ -50,12 +51,12 @@ def write_theory(requests: list[Request]) -> None:
         raise UsageError(unknown(f"predicted metric figure.y={spec.y[0]}", spec.y[0], metrics))
 
     settings = {str(i): task.settings for i, task in enumerate(tasks)}
-    with claim(first.out, "prediction", settings, first.overwrite) as folder:
+    with claim(first.out, "prediction", settings, first.command) as folder:
         figure = figures.compose(series, spec)
         folder.begin()
-        write(folder.path / "theory.csv", tables.to_csv(rows))
+        folder.write("theory.csv", tables.to_csv(rows))
         for kind in ("png", "pdf"):
-            write(folder.path / f"theory.{kind}", figures.encode(figure, kind))
+            folder.write(f"theory.{kind}", figures.encode(figure, kind))
         folder.update(finished=True)
     print(
         tables.Table(["α", spec.y[0], "curve", "label" * any(row[3] for row in shown)], shown),

@@ -2,18 +2,22 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from perceptron_torch import Curve, Student, Teacher, activations
 from perceptron_torch.activations import Activation
 from perceptron_torch.curves import Outline
 
-from . import keys, storage
-from .errors import UsageError
-from .folder import MANIFEST, damaged, find_folders, read_json
-from .request import Settings
+from ..errors import UsageError
+from ..request import Settings
+from . import arrays, keys
+from .files import Damaged, read_json
+from .folder import Folder
+from .manifest import MANIFEST, Manifest, find_folders
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +27,7 @@ class Entry:
     label: str
     settings: Settings
     curve: Curve
+    corrections: tuple[str, ...] = ()  # values from before and after one are never pooled
 
     @property
     def flat(self) -> keys.Flat:
@@ -33,18 +38,18 @@ class Results(Sequence[Curve]):
     """The finished curves of some folders, with their `labels` and `settings` in the same order."""
 
     def __init__(self, entries: list[Entry]) -> None:
-        self._entries = entries
+        self.entries = entries
         self.labels = [entry.label for entry in entries]
         self.settings = [entry.settings for entry in entries]
 
     def __len__(self) -> int:
-        return len(self._entries)
+        return len(self.entries)
 
     def __getitem__(self, index: Any) -> Any:
-        return [entry.curve for entry in self._entries][index]
+        return [entry.curve for entry in self.entries][index]
 
     def __iter__(self) -> Iterator[Curve]:
-        return (entry.curve for entry in self._entries)
+        return (entry.curve for entry in self.entries)
 
     def __repr__(self) -> str:
         return f"Results({self.labels})"
@@ -53,11 +58,11 @@ class Results(Sequence[Curve]):
         """The rows of results.csv. With several curves, each also has its label and varied keys."""
         if len(self) == 1:
             return self[0].rows()
-        flats = [entry.flat for entry in self._entries]
+        flats = [entry.flat for entry in self.entries]
         varied = [key for key in keys.varied(flats) if key != "alphas"]
         return [
             row | {"curve": entry.label} | {key: flat.get(key) for key in varied}
-            for entry, flat in zip(self._entries, flats, strict=True)
+            for entry, flat in zip(self.entries, flats, strict=True)
             for row in entry.curve.rows()
         ]
 
@@ -77,37 +82,60 @@ class Results(Sequence[Curve]):
         return self[0]
 
 
+@dataclass
+class Stored:
+    """What some folders hold. A run that is found twice counts once."""
+
+    entries: list[Entry] = field(default_factory=list)
+    manifests: dict[Path, Manifest] = field(default_factory=dict)
+    damaged: dict[Path, UsageError] = field(default_factory=dict)
+
+
 def load(*folders: str | os.PathLike[str]) -> Results:
     """Every finished curve at or below the folders: runs, presets and sweeps alike."""
-    entries = load_entries([Path(folder) for folder in folders])
-    if not entries:
+    stored = read_all([Path(folder) for folder in folders])
+    for error in stored.damaged.values():
+        raise error
+    if not stored.entries:
         raise UsageError(f"no finished run in {', '.join(map(str, folders))}: name an out= of run")
-    return Results(labelled(entries))
+    return Results(labelled(stored.entries))
 
 
-def load_entries(folders: Sequence[Path]) -> list[Entry]:
-    """A run that is found twice counts once."""
+def read_all(folders: Sequence[Path]) -> Stored:
+    stored = Stored()
     found: dict[str, Entry] = {}
     for root in folders:
         if not root.is_dir():
             raise UsageError(f"{root} is not a folder: name the out= of a run or a sweep")
-        for folder, manifest in find_folders(root):
-            if manifest["kind"] == "run" and manifest.get("finished"):
-                found.setdefault(manifest["fingerprint"], load_entry(folder, manifest))
-    return sorted(found.values(), key=_natural_order)
+        for path, manifest in find_folders(root):
+            try:
+                if isinstance(manifest, UsageError):
+                    raise manifest
+                if manifest["kind"] == "run" and manifest["finished"]:
+                    entry = load_entry(Folder(path))
+                    key = manifest["fingerprint"]
+                    if key not in found or len(entry.corrections) > len(found[key].corrections):
+                        found[key] = entry
+                stored.manifests[path] = manifest
+            except UsageError as error:
+                stored.damaged[path] = error
+    stored.entries = sorted(found.values(), key=_natural_order)
+    return stored
 
 
-def load_entry(folder: Path, manifest: dict[str, Any]) -> Entry:
-    settings = read_json(folder / "settings.json")
-    if keys.fingerprint(settings) != manifest["fingerprint"]:
-        raise damaged(folder / "settings.json", "it was changed after the run")
+def load_entry(folder: Folder) -> Entry:
+    manifest, settings = folder.manifest, read_json(folder.path / "settings.json")
+    if keys.fingerprint(settings) != manifest.get("fingerprint"):
+        raise Damaged(folder.path / "settings.json", "it does not match the manifest")
     try:
         outline, label = Outline(**manifest["outline"]), manifest["label"]
+        alphas = np.array(outline.counts) / outline.n
     except (KeyError, TypeError) as error:
-        raise damaged(folder / MANIFEST, error) from error
-    arrays, theory = storage.load_chunks(folder, settings["runs"]), storage.load_theory(folder)
+        raise Damaged(folder.path / MANIFEST, error) from error
+    values = arrays.load_runs(folder, settings["runs"], len(alphas))
     networks = _built_in(settings["teacher"]), _built_in(settings["student"])
-    return Entry(label, settings, Curve(outline, arrays, theory, networks))
+    curve = Curve(outline, values, arrays.load_theory(folder, alphas), networks)
+    return Entry(label, settings, curve, tuple(manifest.get("corrections", ())))
 
 
 def labelled(entries: list[Entry]) -> list[Entry]:
@@ -120,7 +148,7 @@ def labelled(entries: list[Entry]) -> list[Entry]:
         labels = [keys.describe(flat, essential) for flat in flats]
         if len(set(labels)) < len(labels):
             labels = [keys.describe(flat, varied) for flat in flats]
-    return [Entry(label, e.settings, e.curve) for label, e in zip(labels, entries, strict=True)]
+    return [replace(e, label=label) for label, e in zip(labels, entries, strict=True)]
 
 
 def _natural_order(entry: Entry) -> list[tuple[str, bool, Any]]:

@@ -16,9 +16,9 @@ from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 from perceptron_torch import Curve
 from perceptron_torch.predictions import THEORY
 
+from ..request import FigureSpec
+from ..store.results import Results
 from . import comparisons
-from .results import Results
-from .schema import FigureSpec
 from .series import Series, series_of
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
@@ -59,7 +59,7 @@ def plot(
     if isinstance(curves, Mapping):
         pairs = [(str(label), curve) for label, curve in curves.items()]
     elif isinstance(curves, Results):
-        entries = comparisons.pool_seeds(curves._entries)
+        entries = comparisons.pool_seeds(curves.entries)
         pairs = [(entry.label, entry.curve) for entry in entries]
         if key := comparisons.swept_key(entries):
             contents = comparisons.against_key(entries, key, metric or curves[0].metrics[0])

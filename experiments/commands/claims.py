@@ -16,8 +16,8 @@ from perceptron_torch.theory import realizable, restricted, ridge
 from perceptron_torch.theory.labels import Labels
 from perceptron_torch.trainers import Iterated, MessagePassing, Online, Pseudoinverse
 
-from .page import Section
-from .tables import Table, number, with_error
+from ..pages.page import Section
+from ..pages.tables import Table, number, with_error
 
 Presets = dict[str, list[Curve]]
 

@@ -2,11 +2,12 @@
 
 import io
 import math
+import os
+import re
 import struct
 import textwrap
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 from tensorboard.compat.proto.event_pb2 import Event
@@ -16,25 +17,26 @@ from torch.utils.tensorboard import summary
 
 from perceptron_torch import Curve
 
-from . import keys, tables
-from .folder import write
-from .results import Entry
+from ..store import keys
+from ..store.folder import Folder
+from ..store.results import Entry
+from . import tables
 from .series import traced_metrics, traces
 
 Stamped = tuple[int, Summary]
 
 
-def write_events(folder: Path, entry: Entry, png: bytes | None) -> None:
+def write_events(folder: Folder, entry: Entry, png: bytes | None) -> None:
     curve = entry.curve
     simulation = [*_over_load(curve, None), *_trajectories(curve), *_settings_and_verdict(entry)]
-    _write(folder / "simulation", simulation + ([_image("curves/figure", png)] if png else []))
+    _write(folder, "simulation", simulation + ([_image("curves/figure", png)] if png else []))
     for line in curve._theory.lines:
         name = line if line == "theory" else f"reference_{keys.slug(line)}"
-        _write(folder / name, list(_over_load(curve, line)))
+        _write(folder, name, list(_over_load(curve, line)))
 
 
-def write_image(folder: Path, png: bytes) -> None:
-    _write(folder / "all_curves", [_image("curves/figure", png)])
+def write_image(folder: Folder, png: bytes) -> None:
+    _write(folder, "all_curves", [_image("curves/figure", png)])
 
 
 def _over_load(curve: Curve, line: str | None) -> Iterator[Stamped]:
@@ -92,11 +94,20 @@ def _image(tag: str, png: bytes) -> Stamped:
     return 0, Summary(value=[Summary.Value(tag=tag, image=image)])
 
 
-def _write(folder: Path, records: list[Stamped]) -> None:
+def _write(folder: Folder, run: str, records: list[Stamped]) -> None:
     """In one piece: `SummaryWriter` appends from a thread, and could leave half a file."""
     buffer, now = io.BytesIO(), time.time()
     writer = RecordWriter(buffer)
     writer.write(Event(wall_time=now, file_version="brain.Event:2").SerializeToString())
     for step, record in records:
         writer.write(Event(wall_time=now, step=step, summary=record).SerializeToString())
-    write(folder / "events.out.tfevents.curve", buffer.getvalue())
+    # An open TensorBoard rereads no file, but goes on to one whose name sorts later.
+    prefix = f"{run}/events.out.tfevents.curve"
+    cleared = [f"{run}/{path.name}" for path in folder.cleared if path.parent == folder.path / run]
+    earlier = sorted(name for name in (*folder.ledger.names, *cleared) if name.startswith(prefix))
+    name = f"{prefix}.{time.time_ns()}"
+    folder.write(name, buffer.getvalue())
+    folder.delete(rf"{re.escape(run)}/events\..*", but=name)
+    # Its Python reader waits for ever on a file that is gone, so the last one stays, empty.
+    if earlier and not os.path.lexists(folder.path / earlier[-1]):
+        folder.write(earlier[-1], b"")

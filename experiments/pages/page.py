@@ -7,8 +7,9 @@ from pathlib import Path
 import jinja2
 from matplotlib.figure import Figure
 
-from . import figures, keys
-from .folder import write
+from ..store import keys
+from ..store.folder import Folder
+from . import figures
 from .tables import Table
 
 
@@ -22,19 +23,19 @@ class Section:
     details: Table | None = None  # folded away, as the full settings
 
 
-def save_figure(out: Path, name: str, figure: Figure) -> bytes:
+def save_figure(out: Folder, name: str, figure: Figure) -> bytes:
     """Beside the page, as PNG and PDF. Returns the PNG."""
     stem = f"report-{keys.slug(name)}"
-    write(out / "figures" / f"{stem}.pdf", figures.encode(figure, "pdf"))
-    write(out / "figures" / f"{stem}.png", png := figures.encode(figure, "png"))
+    out.write(f"figures/{stem}.pdf", figures.encode(figure, "pdf"))
+    out.write(f"figures/{stem}.png", png := figures.encode(figure, "png"))
     return png
 
 
-def write_page(out: Path, title: str, introduction: str, sections: list[Section]) -> None:
+def write_page(out: Folder, title: str, introduction: str, sections: list[Section]) -> None:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
     template = environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8"))
-    write(
-        out / "report.html",
+    out.write(
+        "report.html",
         template.render(title=title, introduction=introduction, sections=sections),
     )

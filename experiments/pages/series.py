@@ -9,8 +9,8 @@ from perceptron_torch._quadrature import Array
 from perceptron_torch.curves import mean_and_error
 from perceptron_torch.predictions import Theory
 
-from .errors import UsageError, unknown
-from .schema import FigureSpec
+from ..errors import UsageError, unknown
+from ..request import FigureSpec
 
 Lines = dict[str, tuple[Array, Array]]
 _NONE = np.empty(0)

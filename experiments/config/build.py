@@ -17,8 +17,9 @@ from perceptron_torch._simulation import Plan
 from perceptron_torch.jobs import Job
 from perceptron_torch.trainers import Iterated
 
-from .errors import UsageError, unknown
-from .request import Request, Settings, Wanted
+from ..errors import UsageError, unknown
+from ..request import Request, Settings
+from .errors import in_config_spelling
 
 _NOISE = {"output_noise": 0.0, "flip": 0.0}
 _UNCHOSEN: dict[str, Any] = {
@@ -34,14 +35,16 @@ class Task:
     label: str
     settings: Settings  # in one spelling, and without the groups that the trainer does not use
     job: Job
+    plan: Plan
 
 
-def build(wanted: Wanted, device: str) -> Task:
+def build(request: Request, is_simulated: bool = True) -> Task:
+    """One curve. For its theory alone it needs no device and no memory."""
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())  # where a user's own classes are
     settings = {
         key: _with_numbers(key, value) if isinstance(value, dict) and key != "alphas" else value
-        for key, value in wanted.settings.items()
+        for key, value in request.settings.items()
     }
     settings["alphas"] = parse_loads(settings["alphas"])
     trainer_type = _target("trainer", settings["trainer"])
@@ -50,7 +53,7 @@ def build(wanted: Wanted, device: str) -> Task:
         if group in _parameters(trainer_type):
             parts[group] = _instantiate(group, settings[group])
         else:
-            _refuse_if_chosen(group, settings.pop(group), wanted.overrides, trainer_type)
+            _refuse_if_chosen(group, settings.pop(group), request.overrides, trainer_type)
     trainer = _instantiate("trainer", settings["trainer"], **parts)
     teacher = dict(settings["teacher"])
     noise = {key: teacher.pop(key, default) for key, default in _NOISE.items()}
@@ -60,30 +63,33 @@ def build(wanted: Wanted, device: str) -> Task:
             _instantiate("student", settings["student"]),
             trainer,
             inputs=_instantiate("inputs", settings["inputs"]),
-            device=device,
+            device=request.device if is_simulated else "cpu",
+            _is_simulated=is_simulated,
             **noise,
             **{key: settings[key] for key in ("alphas", "n", "seed", "dtype", "test_examples")},
             save_weights=settings["save_weights"],
         )
     except SettingError as error:
         raise with_full_key(error, settings, "teacher", "trainer") from error
-    return Task(wanted.label, _plain(settings), job)
+    runs, memory_gb = request.settings["runs"], request.memory_gb
+    plan = job.plan(runs, memory_gb, request.workers) if is_simulated else Plan(0, 0)
+    return Task(request.label, _plain(settings), job, plan)
 
 
-def build_all(request: Request) -> list[tuple[Task, Plan]]:
+def build_all(request: Request) -> list[Task]:
     """Curves that a typed override has made equal are kept once."""
     tasks: list[Task] = []
-    for wanted in request.curves:
-        task = build(wanted, request.device)
+    for task in map(build, request.curves):
         if all(task.settings != other.settings for other in tasks):
             tasks.append(task)
-    return [(task, task.job.plan(task.settings["runs"], request.memory_gb)) for task in tasks]
+    return tasks
 
 
 def with_full_key(error: SettingError, settings: Settings, *groups: str) -> UsageError:
     """The library names an argument; the user typed it as group.argument."""
-    name = str(error).replace(" ", "=").partition("=")[0]
-    return UsageError(next((f"{g}.{error}" for g in groups if name in settings[g]), str(error)))
+    message = in_config_spelling(str(error))
+    name = message.replace(" ", "=").partition("=")[0]
+    return UsageError(next((f"{g}.{message}" for g in groups if name in settings[g]), message))
 
 
 def _target(group: str, node: dict[str, Any]) -> Any:
@@ -120,6 +126,8 @@ def _with_numbers(group: str, node: dict[str, Any]) -> dict[str, Any]:
 
 def _instantiate(group: str, node: dict[str, Any], **parts: Any) -> Any:
     target = _target(group, node)
+    if "_args_" in node:
+        raise UsageError(f"{group}._args_ is not allowed: give each argument by its name")
     arguments = {key: value for key, value in node.items() if not str(key).startswith("_")}
     parameters = _parameters(target)
     takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())

@@ -1,0 +1,139 @@
+"""The `run` command: simulate what a request still lacks, and write and show the results."""
+
+import dataclasses
+from pathlib import Path
+from typing import NamedTuple
+
+from perceptron_torch.verdict import INCONCLUSIVE
+
+from .. import shell
+from ..config.build import Task, build_all
+from ..errors import UsageError
+from ..pages import board, figures, tables
+from ..request import FigureSpec, Request, continuable
+from ..store import arrays, keys
+from ..store.folder import Folder, claim
+from ..store.results import Entry, Results, load_entry
+from .simulate import provenance, simulate_missing, try_one_run
+
+_TELLING_KEYS = ("gain", "output_noise", "flip", "epsilon", "penalty", "threshold", "beta", "lr")
+
+
+class Outcome(NamedTuple):
+    folder: Path
+    entries: list[Entry]
+    was_finished: bool  # before this call, so nothing was simulated
+    device: str
+
+
+def run_and_show(request: Request) -> None:
+    with continuable(request.command, request.out):
+        folder, entries, was_finished, device = run(request)
+    if was_finished:
+        print(f"{folder} already holds this run; overwrite=true would simulate it again.")
+    for entry in entries:
+        print(f"\n{entry.label or describe(entry)}")
+        print(tables.short_table(entry.curve, most=8 if len(entries) == 1 else 4))
+        print(
+            f"All metrics and loads: {tables.tally(entry.curve.rows())}.",
+            *entry.curve.notes,
+            sep="\n",
+        )
+    if any(row["verdict"] == INCONCLUSIVE for entry in entries for row in entry.curve.rows()):
+        print(
+            "A row is inconclusive while its margin exceeds 10%; more runs or a larger n narrow it."
+        )
+    if facts := tables.facts_table([e.label for e in entries], [e.curve for e in entries]):
+        print(f"\n{facts}")
+    print("" if was_finished else f"\nDevice:      {device}")
+    print(f"Figure:      {folder / 'curve.png'}\nResults:     {folder / 'results.csv'}")
+    shell.show_tensorboard(folder)
+
+
+def describe(entry: Entry) -> str:
+    """The setting in a line, with the keys that people vary most."""
+    flat, parts = entry.flat, []
+    neutral = {"gain": 1, "output_noise": 0, "flip": 0}
+    for group in ("teacher", "student", "trainer", "rule", "selection"):
+        if flat.get(group, "Random") != "Random":
+            own = {key: flat.get(f"{group}.{key}") for key in _TELLING_KEYS}
+            shown = [
+                f"{k} {keys.show(v)}" for k, v in own.items() if v not in (None, neutral.get(k))
+            ]
+            name = flat[group] + (f" {group}" if group in ("teacher", "student") else "")
+            parts.append(name + (f" ({', '.join(shown)})" if shown else ""))
+    return f"{', '.join(parts)}, N\xa0=\xa0{flat['n']}, {entry.curve.runs}\xa0runs"
+
+
+def run(
+    request: Request, parent: Folder | None = None, name: str = "", with_figure: bool = True
+) -> Outcome:
+    """Into `request.out`, or with a `name` into the job of `parent` that has these settings."""
+    tasks = build_all(request)
+    settings = tasks[0].settings
+    if request.parts:
+        settings = {str(i): task.settings for i, task in enumerate(tasks)}
+    path = parent.job_path(name, settings) if parent and name else request.out
+    kind = "figure" if request.parts else "run"
+    with claim(path, kind, settings, request.command, parent) as folder:
+        was_finished = folder.is_continued and folder.manifest["finished"]
+        if request.parts:
+            entries = _run_figure(folder, tasks, request, with_figure)
+        else:
+            entries = [_run_curve(folder, tasks[0], request, with_figure)]
+    return Outcome(path, entries, was_finished, str(tasks[0].job.setting.device))
+
+
+def _run_figure(
+    folder: Folder, tasks: list[Task], request: Request, with_figure: bool
+) -> list[Entry]:
+    if folder.manifest and not folder.is_continued:
+        for task in tasks:
+            try_one_run(task)
+    folder.begin(**provenance(request))
+    entries, curves = [], []
+    try:
+        for task in tasks:
+            path = folder.job_path(task.label, task.settings)
+            with claim(path, "run", task.settings, request.command, folder) as part:
+                entry = _run_curve(part, task, request, with_figure=False)
+            entries.append(dataclasses.replace(entry, label=task.label))
+            curves.append({"folder": path.name, "label": task.label})
+    except UsageError:
+        if not any(folder.jobs()):
+            folder.discard()
+        raise
+    folder.write("results.csv", tables.to_csv(Results(entries).rows()))
+    if with_figure:
+        board.write_image(folder, _write_figure(folder, entries, request.figure))
+    folder.update(finished=True, figure=dataclasses.asdict(request.figure), curves=curves)
+    return entries
+
+
+def _run_curve(folder: Folder, task: Task, request: Request, with_figure: bool) -> Entry:
+    has_new_runs = simulate_missing(folder, task, request)
+    if not (folder.path / arrays.THEORY).exists():
+        arrays.save_theory(folder, task.job.predict())
+    entry = load_entry(folder)
+    table = tables.to_csv(entry.curve.rows())
+    drawn = None if request.parts else dataclasses.asdict(request.figure)
+    is_drawn = drawn == folder.manifest.get("figure") and all(
+        folder.ledger.owns(name) for name in ("curve.png", "curve.pdf")
+    )
+    is_current = folder.manifest["finished"] and folder.holds("results.csv", table)
+    if has_new_runs or not is_current or (with_figure and not is_drawn):
+        folder.write("results.csv", table)
+        png = None
+        if with_figure:
+            title = request.figure.title or describe(entry)
+            png = _write_figure(folder, [entry], dataclasses.replace(request.figure, title=title))
+        board.write_events(folder, entry, png)
+        folder.update(finished=True, figure=drawn)
+    return entry
+
+
+def _write_figure(folder: Folder, entries: list[Entry], spec: FigureSpec) -> bytes:
+    figure = figures.figure_of([(entry.label, entry.curve) for entry in entries], spec)
+    folder.write("curve.pdf", figures.encode(figure, "pdf"))
+    folder.write("curve.png", png := figures.encode(figure, "png"))
+    return png

@@ -1,0 +1,128 @@
+"""Turning what can go wrong into one line that names the cause and the fix."""
+
+import contextlib
+import errno
+import os
+import re
+import sys
+import traceback
+from collections.abc import Iterator
+
+import yaml
+from hydra.errors import HydraException, MissingConfigException, OverrideParseException
+from omegaconf.errors import OmegaConfBaseException
+
+from ..errors import UsageError, unknown
+from .schema import KEYS
+
+
+@contextlib.contextmanager
+def exit_on_bad_input() -> Iterator[None]:
+    """Anything else is a bug, ours or in a user's class, and keeps its traceback."""
+    try:
+        yield
+    except KeyboardInterrupt as interrupt:
+        print("\ninterrupted", *getattr(interrupt, "__notes__", [])[-1:], sep="\n", file=sys.stderr)
+        sys.exit(130)
+    except BrokenPipeError:  # the reader, such as head, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
+    except Exception as error:
+        if (message := explain(error)) is None:
+            raise
+        sys.exit("\n".join([f"error: {message}", *getattr(error, "__notes__", [])[-1:]]))
+
+
+def explain(error: BaseException) -> str | None:
+    message = _explain(error)
+    return None if message is None else " ".join(message.split())
+
+
+def is_config_error(error: BaseException) -> bool:
+    return isinstance(error, HydraException | OmegaConfBaseException | UsageError)
+
+
+def in_config_spelling(message: str) -> str:
+    """The library's messages speak Python."""
+    message = re.sub(r'\b(\w+)="(\w+)"', r"\1=\2", message)
+    message = re.sub(r"(?<==)([A-Z]\w*)\(\)(?: from [\w.]+)?", _as_option, message)
+    return re.sub(r"=(True|False)\b", lambda match: match[0].lower(), message)
+
+
+def _as_option(match: re.Match[str]) -> str:
+    """Our PiecewiseLinear() is the option piecewise_linear; a user's class stays as it is."""
+    option = re.sub(r"(?<!^)([A-Z])", r"_\1", match[1]).lower()
+    is_advice = re.search(r"(use|with|as|or) \w+=$", match.string[: match.start()])
+    return option if is_advice else match[0]
+
+
+def _explain(error: BaseException) -> str | None:
+    library = sys.modules.get("perceptron_torch")
+    if isinstance(error, UsageError):
+        return str(error)
+    if library and isinstance(error, library.SettingError):
+        return in_config_spelling(str(error))
+    if isinstance(error, HydraException | OmegaConfBaseException):  # some are OSErrors too
+        return _explain_config(error)
+    if isinstance(error, OSError):
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return f"the disk is full ({error}): free some space"
+        if error.errno == errno.EFBIG:
+            return (
+                "a file is larger than this system allows: raise the limit, which ulimit -f shows"
+            )
+        return f"{error}: check the path and its permissions"
+    if isinstance(error, RecursionError) and _is_in_defaults(error):
+        return "a config file includes itself through its defaults: remove that entry"
+    if isinstance(error, yaml.YAMLError):
+        return f"a config file is not valid YAML: {error}"
+    if isinstance(error, UnicodeDecodeError):
+        return f"a config file is not UTF-8 ({error}): save it as UTF-8"
+    return None
+
+
+def _is_in_defaults(error: BaseException) -> bool:
+    frames = traceback.walk_tb(error.__traceback__)
+    return sum(frame.f_code.co_filename.endswith("defaults_list.py") for frame, _ in frames) > 99
+
+
+def _explain_config(error: Exception) -> str:
+    text = str(error)
+    if isinstance(error, OverrideParseException):
+        return f"cannot read {error.override!r}: write key=value, and quote a value with symbols"
+    if isinstance(error, MissingConfigException) and error.options:
+        group, _, option = (_find(r"Could not find '(.*)'", text) or "").rpartition("/")
+        extra = (
+            " (joblib and submitit are optional extras)"
+            if "launcher" in group
+            else ", or your own with --config-dir DIR"
+        )
+        return unknown(f"option {group}={option}", option, error.options) + extra
+    if "Ambiguous value" in text:
+        return f"{text.splitlines()[0]}: add -m to sweep, or write a list as 'key=[1,2]'"
+    cause = error.__cause__ or error.__context__ or error
+    key = getattr(cause, "full_key", None) or _find(r"full_key: (\S+)", text)
+    if key and re.search(r"Key '.*' (is )?not in", str(cause)):
+        parent, _, name = key.rpartition(".")
+        typed = _find(r"\+(\S+=\S*)", text) or key
+        if not parent:
+            return unknown(f"key {typed}", name, KEYS)
+        keys = [str(k) for k in getattr(cause, "parent_node", None) or () if k != "_target_"]
+        return unknown(f"key {typed} for this {parent}", name, keys)
+    if key and "could not be converted" in str(cause):
+        wanted = {"Integer": "a whole number, written in digits", "Float": "a number"}.get(
+            _find(r"converted to (\w+)", str(cause)) or "", "the type that --cfg job shows"
+        )
+        value = _find(r"Value '(.*)' of type", str(cause))
+        return f"{key}={value} is not allowed: use {wanted}"
+    if key and "is not a ListConfig" in text:
+        return f"{key} is a list: write it in brackets, as [a, b]"
+    if key and re.search(r"is not Optional|value 'None'", text):
+        return f"{key} has no value: give it one, or remove its line"
+    lines = dict.fromkeys([text.splitlines()[0], str(cause).splitlines()[0]])
+    return ": ".join([key, *lines] if key else lines) + "; --cfg job shows what is expected"
+
+
+def _find(pattern: str, text: str) -> str | None:
+    match = re.search(pattern, text)
+    return match[1] if match else None

@@ -1,0 +1,152 @@
+"""Hands a command line to Hydra, and gives the commands the requests that come of it."""
+
+import contextlib
+import functools
+import os
+import re
+import sys
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import hydra
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.experimental.callback import Callback
+from hydra.types import RunMode
+from omegaconf import DictConfig
+
+from ..errors import UsageError
+from ..request import Command, Request
+from . import compose, limits, workers
+from .errors import exit_on_bad_input
+from .sources import CONF_DIR
+
+_FOLDER_FLAGS = ("--config-dir", "-cd")
+_OTHER_FLAGS = ("--config-name", "-cn", "--config-path", "-cp")
+
+
+@dataclass(frozen=True)
+class SweepJob:
+    """One job of a sweep, in whichever process the launcher put it."""
+
+    out: Path
+    number: int
+    overrides: list[str]
+    request: Callable[[int], Request]  # from the sweep's size; may fail, like the job itself
+
+
+@dataclass(frozen=True)
+class Handlers:
+    """What a command does with requests. Without `open_sweep`, a sweep's all come at once."""
+
+    serve: Callable[[list[Request]], None]
+    open_sweep: Callable[[Path, Command, list[list[str]]], Any] | None = None  # a context manager
+    serve_job: Callable[[SweepJob], None] | None = None
+
+
+def launch(name: str, arguments: list[str], handlers: Handlers) -> None:
+    typed, flags = _split_config_flags(arguments)
+    command = Command(name, typed, flags)
+    # Hydra refuses a flag between two overrides, so the flags go first.
+    ordered = sorted(for_hydra(typed), key=lambda a: bool(re.match(r"~|[^-].*=", a)))
+    callback = f"++hydra.callbacks.sweep._target_={__name__}.{SweepCallback.__name__}"
+    sys.argv = [f"perceptron-torch {name}", *flags, *ordered, f"hydra.job.name={name}", callback]
+    os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, and we word the message
+    task = functools.update_wrapper(functools.partial(_task, command, handlers, os.getpid()), _task)
+    del task.__wrapped__
+    # Hydra tells no callback of an error after a sweep's start, so the sweep is closed here.
+    with contextlib.ExitStack() as stack:
+        SweepCallback.current = command, handlers, stack
+        hydra.main(str(CONF_DIR), "config", version_base="1.3")(task)()
+
+
+def for_hydra(arguments: list[str]) -> list[str]:
+    """A path is not Hydra's grammar: accents, commas and brackets in it are plain text."""
+    for argument in arguments:
+        if not argument.startswith("out="):
+            limits.check_brackets(argument, f"{argument[:30]}…")
+    return [
+        "out=" + QuotedString(os.path.expanduser(a[4:]), Quote.single).with_quotes()
+        if a.startswith("out=")
+        else a
+        for a in arguments
+    ]
+
+
+class SweepCallback(Callback):
+    """Runs in the launching process, before the first job."""
+
+    current: tuple[Command, Handlers, contextlib.ExitStack]
+
+    def on_multirun_start(self, config: DictConfig, **kwargs: Any) -> None:
+        # Hydra turns a callback's exception into a mere warning, but lets an exit through.
+        try:
+            with exit_on_bad_input():
+                _start_sweep(config, *self.current)
+        except Exception:
+            sys.exit(traceback.format_exc())
+
+
+def _start_sweep(
+    config: DictConfig, command: Command, handlers: Handlers, stack: contextlib.ExitStack
+) -> None:
+    context = config.hydra
+    compose.check(config, context)
+    jobs = _expand(context)
+    if handlers.open_sweep is None:
+        configs = (hydra.compose(context.job.config_name, job) for job in jobs)
+        pairs = zip(configs, jobs, strict=True)
+        handlers.serve([compose.request_of(own, context, command, job) for own, job in pairs])
+        sys.exit(0)
+    out, command = compose.out_of(config), compose.command_of(config, command)
+    stack.enter_context(handlers.open_sweep(out, command, jobs))
+    stack.enter_context(workers.supervised(context))
+
+
+def _task(command: Command, handlers: Handlers, parent: int, config: DictConfig) -> None:
+    """One job of Hydra's. Under a launcher this runs in a worker."""
+    context = HydraConfig.get()
+    overrides = list(context.overrides.task)
+    if context.mode == RunMode.MULTIRUN and handlers.serve_job:
+        workers.follow_parent(context, parent)
+
+        def request(jobs: int) -> Request:
+            count = workers.count_on_this_machine(context, jobs)
+            return compose.request_of(config, context, command, overrides, count)
+
+        handlers.serve_job(SweepJob(compose.out_of(config), context.job.num, overrides, request))
+        return
+    with exit_on_bad_input():  # here already, or Hydra adds a line of its own
+        single = compose.request_of(config, context, command, overrides)
+        if context.runtime.choices["hydra/launcher"] != "basic":
+            raise UsageError("hydra/launcher applies to sweeps only: add -m")
+        handlers.serve([single])
+
+
+def _expand(context: Any) -> list[list[str]]:
+    """The overrides of every job, in the order in which Hydra's own sweeper will number them."""
+    listed = [f"{key}={values}" for key, values in (context.sweeper.get("params") or {}).items()]
+    for override in listed:
+        limits.check_brackets(override, "hydra.sweeper.params")
+    parser = OverridesParser.create(GlobalHydra.instance().config_loader())
+    overrides = parser.parse_overrides([*listed, *context.overrides.task])
+    limits.check_sweep(overrides)
+    return BasicSweeper.split_arguments(overrides, None)[0]
+
+
+def _split_config_flags(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """The other arguments, and the flags that locate configs, in a form that works anywhere."""
+    others, flags, words = [], [], iter(arguments)
+    for word in words:
+        flag, equals, value = word.partition("=")
+        if flag in _FOLDER_FLAGS + _OTHER_FLAGS and (value := value if equals else next(words, "")):
+            flags += [flag, os.path.abspath(value) if flag in _FOLDER_FLAGS else value]
+        else:
+            others.append(word)
+    return others, flags

@@ -1,0 +1,1 @@
+"""What people read: TensorBoard, figures, tables and the HTML report."""

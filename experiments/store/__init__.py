@@ -1,0 +1,1 @@
+"""Output folders: what they hold, who owns it, and reading it back."""

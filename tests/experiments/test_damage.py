@@ -1,0 +1,121 @@
+"""The parts of a stored run belong together."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from experiments import load
+from tests.experiments.test_ownership import as_released
+
+pytestmark = pytest.mark.usefixtures("no_figures")
+
+RUN = "run n=20 runs=6 alphas=[0.5,2] memory_gb=0.0004"  # a budget that takes several chunks
+
+
+def edit_manifest(folder, change):
+    path = Path(folder, "manifest.json")
+    manifest = json.loads(path.read_text("utf-8"))
+    change(manifest)
+    path.write_text(json.dumps(manifest))
+
+
+@pytest.mark.parametrize("name", ["theory.npz", "chunks/*.npz"])
+def test_a_part_of_another_run_is_damaged(cli, name):
+    cli(f"{RUN} out=a")
+    cli(f"{RUN} teacher.gain=2 out=b")
+    path = max(Path("a").glob(name))
+    shutil.copy("b" / path.relative_to("a"), path)
+    for command in ("report a", f"{RUN} out=a"):
+        assert f"{path} is damaged" in cli(command, fails=True).err
+    with pytest.raises(ValueError, match="is damaged"):
+        load("a")
+
+
+@pytest.mark.parametrize("is_released", [False, True])
+@pytest.mark.parametrize("cut", [np.s_[:-1], np.s_[:, :-1]])
+def test_a_short_chunk_is_damaged(cli, cut, is_released):
+    cli(f"{RUN} memory_gb=1 out=a")
+    if is_released:
+        as_released("a")
+    (path,) = Path("a/chunks").iterdir()
+    with np.load(path) as arrays:
+        short = {key: values[cut] for key, values in arrays.items()}
+    np.savez(path, **short)
+    assert f"{path} is damaged" in cli("report a", fails=True).err
+
+
+@pytest.mark.parametrize("is_released", [False, True])
+def test_a_rerun_mends_a_truncated_table(cli, is_released):
+    cli(f"{RUN} out=a")
+    if is_released:
+        as_released("a")
+    whole = Path("a/results.csv").read_text()
+    Path("a/results.csv").write_text(whole[:200])
+    cli(f"{RUN} out=a")
+    assert Path("a/results.csv").read_text() == whole
+
+
+@pytest.mark.parametrize("key", ["kind", "format", "fingerprint", "finished", "outline", "label"])
+def test_one_damaged_job_is_named_and_left_out(cli, read_csv, key):
+    cli(f"{RUN} -m teacher.gain=1,2,3 out=a")
+    job = max(Path("a").glob("teacher.gain=*"))
+    edit_manifest(job, lambda manifest: manifest.pop(key))
+    Path("a/theirs").mkdir()
+    Path("a/theirs/manifest.json").write_bytes(b"\xff not JSON")
+    assert f"Left out: {job}/manifest.json is damaged" in cli("report a out=b").out
+    assert {row["teacher.gain"] for row in read_csv("b/results.csv")} == {"1", "2"}
+    assert job.name in Path("b/report.html").read_text("utf-8")
+    assert "theirs" not in Path("b/report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("is_released", [False, True])
+def test_a_resume_notices_other_random_draws(cli, monkeypatch, contents, is_released):
+    cli(f"{RUN} out=a")
+    if is_released:
+        as_released("a")
+    monkeypatch.setattr(
+        np.random, "default_rng", lambda key: np.random.Generator(np.random.PCG64DXSM(key))
+    )
+    cli(f"{RUN} out=a")
+    max(Path("a/chunks").iterdir()).unlink()
+    before = contents("a")
+    assert f"install numpy {np.__version__}" in cli(f"{RUN} out=a", fails=True).err
+    assert contents("a") == before
+
+
+def test_values_from_before_a_correction_are_not_joined_with_later_ones(cli):
+    line = f"{RUN} student=sign teacher._target_=torch.nn.Softplus ~teacher.gain trainer=online"
+    cli(f"{line} rule=hebb out=a")
+    cli(f"{line} rule=hebb seed=1 out=b")
+    as_released("a")
+    assert "before a correction" in cli(f"{line} rule=hebb out=a", fails=True).err
+    cli("report a b out=c")
+    assert "seed=1" in Path("c/report.html").read_text("utf-8")
+
+
+def test_an_open_tensorboard_sees_an_overwritten_run(cli):
+    cli(f"{RUN} out=a")
+    board = EventAccumulator("a/simulation").Reload()
+    for gain in (5, 7):
+        cli(f"{RUN} teacher.gain={gain} overwrite=true out=a")
+        last = board.Reload().Scalars("curves/generalization_error (step = 1000 α)")[-1]
+        stored = load("a")[0].values("generalization_error")[:, -1]
+        assert last.value == pytest.approx(stored.mean())
+    assert sum(path.stat().st_size > 0 for path in Path("a/simulation").iterdir()) == 1
+
+
+def test_each_difference_stands_under_its_own_metric(cli):
+    cli(
+        "run -m n=10,20 runs=3 alphas=2 teacher=sign student=linear,sign trainer=online "
+        "rule=hebb,adaline out=a"
+    )
+    page = Path("a/report.html").read_text("utf-8")
+    for metric in ("generalization_error", "classification_error"):
+        for heading in (f"difference in {metric}", f"{metric} at N → ∞"):
+            table = page.partition(heading)[2].partition("</table>")[0]
+            assert ("student=Sign" in table) == (metric == "classification_error")
+            assert ("student=Linear" in table) == (metric == "generalization_error")
