@@ -41,8 +41,8 @@ class Purpose(IntEnum):
 def fingerprint_of_draws() -> str:
     """Changes when NumPy's generators do, which NumPy does not rule out between versions."""
     rng = np.random.default_rng([Purpose.INPUTS, 1, 2**40])
-    draws = [rng.bit_generator.random_raw(4) >> 40, rng.integers(2**32, size=4), rng.permutation(9)]
-    draws += [rng.random(16), rng.standard_normal(2000)]
+    draws: list[Array] = [rng.bit_generator.random_raw(4) >> 40, rng.integers(2**32, size=4)]
+    draws += [rng.permutation(9), rng.random(16), rng.standard_normal(2000)]
     draws += [rng.standard_gamma(shape, 200) for shape in (0.5, 1, 49)]
     # Rounded, since the last digit of a logarithm depends on the platform.
     text = " ".join(f"{draw:.6f}" for draw in np.concatenate(draws))

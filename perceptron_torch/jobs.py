@@ -177,10 +177,10 @@ class Job:
         """On demand, but at once for a user's code, which may read a variable that changes."""
         setting = self.setting
         parts = [getattr(setting.trainer, name, None) for name in ("rule", "selection")]
-        parts = [
+        kinds = [
             type(part) for part in (setting.teacher, setting.student, *parts) if part is not None
         ]
-        is_ours = all(_is_ours(kind) for kind in (self.trainer_type, *parts))
+        is_ours = all(_is_ours(kind) for kind in (self.trainer_type, *kinds))
         if not is_ours and has_overlay(self.trainer_type):
             # A theory that fails must not cost the simulation; it fails again when asked for.
             with contextlib.suppress(Exception):

@@ -104,6 +104,7 @@ def _after(
 ) -> tuple[dict[str, Array], Array, Array]:
     """A linear student's metrics, R and D after so many steps of each path."""
     points = [(*p.order_parameters(k), p.excess(k)) for p, k in zip(paths, steps, strict=True)]
+    assert isinstance(setting.student, Linear)
     (R, D, excess), gain = np.array(points).T, setting.student.gain
     R, D = R / gain, D / gain**2
     alphas = np.array([path.alpha for path in paths])

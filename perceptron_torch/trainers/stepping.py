@@ -101,6 +101,7 @@ class Walk:
 
     def __init__(self, source: Source, lesson: Lesson, selection: Selection) -> None:
         self.source, self.lesson, self.selection = source, lesson, selection
+        self._is_random, self._is_users = selection._is_random, selection._is_users
         V = torch.zeros_like(source.teacher_weight)
         if lesson.rule.initial_norm:
             direction = on_sphere(source.normals(lesson.n, Purpose.TRAINER))
@@ -111,11 +112,11 @@ class Walk:
     def advance_to(self, count: int) -> Tensor:
         """The weights W [runs, N] after `count` examples in all."""
         source, lesson, learner = self.source, self.lesson, self.learner
-        is_binary = isinstance(source.setting.inputs, Ising) and not self.selection._is_users
+        is_binary = isinstance(source.setting.inputs, Ising) and not self._is_users
         while (seen := learner.seen or 0) < count:
             if seen % _MEASURE_EVERY == 0:
                 learner.measure(source.measure if lesson.rule.needs_overlap else None)
-            if self.selection._is_random:
+            if self._is_random:
                 inputs = source.draw(min(BLOCK - seen % BLOCK, count - seen), into=self._buffer)
             else:
                 candidates = source.draw(self.selection._candidates, into=self._buffer)
@@ -126,7 +127,7 @@ class Walk:
 
     def _query(self, candidates: Tensor, is_binary: bool) -> Tensor:
         V = self.learner.V
-        if not self.selection._is_users:
+        if not self._is_users:
             return self.selection._choose(V, candidates, is_binary)
         query = self.selection.choose(V / math.sqrt(self.lesson.n), candidates)
         if not isinstance(query, Tensor) or query.shape != V.shape:

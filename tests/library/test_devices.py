@@ -12,11 +12,23 @@ from perceptron_torch.activations import Linear, Sign, Tanh
 from perceptron_torch.jobs import Job
 from tests.helpers import SIGNS, WAYS, assert_same_values, problem, small_curve
 
+# Among ±1 queries with equal fields, rounding picks one, and each device rounds in its own way.
+WITH_TIES = ("hebb", "relaxation")
+
 
 @pytest.mark.cuda
-@pytest.mark.parametrize("way", WAYS)
+@pytest.mark.parametrize("way", [way for way in WAYS if way not in WITH_TIES])
 def test_cuda_agrees_with_the_cpu(way):
     assert_same_values(small_curve(way, device="cuda"), small_curve(way), tolerance=1e-6)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("way", WITH_TIES)
+def test_queries_on_cuda_agree_with_the_cpu_in_the_mean(way):
+    on_gpu, on_cpu = (small_curve(way, runs=2000, device=device) for device in ("cuda", "cpu"))
+    for metric in on_cpu.metrics:
+        gaps = on_gpu.values(metric) - on_cpu.values(metric)
+        assert (abs(gaps.mean(0)) <= 4 * gaps.std(0) / len(gaps) ** 0.5 + 1e-9).all(), metric
 
 
 @pytest.mark.cuda

@@ -123,7 +123,7 @@ def test_bad_settings():
         EarlyStopping(-1)
     with pytest.raises(SettingError, match="no gradient"):
         learning_curve(Sign(), Sign(), Adaline(), alphas=1)
-    with pytest.raises(SettingError, match=r"trainer\.minimum"):
+    with pytest.raises(SettingError, match="minimum is not set"):
         learning_curve(Sign(), Tanh(), EarlyStopping(), alphas=2)
 
 

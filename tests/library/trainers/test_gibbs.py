@@ -33,5 +33,5 @@ def test_samples_are_exact_in_three_dimensions(count, rng):
 
 
 def test_only_a_linear_student():
-    with pytest.raises(SettingError, match="student=linear"):
+    with pytest.raises(SettingError, match="use student=Linear"):
         learning_curve(Tanh(), Tanh(), Gibbs(), alphas=1)

@@ -153,7 +153,7 @@ def test_restricted_runs_may_keep_nothing():
 @pytest.mark.parametrize(
     ("setting", "message"),
     [
-        ((Tanh(), Tanh(), Restricted()), "student=piecewise_linear"),
+        ((Tanh(), Tanh(), Restricted()), "use student=PiecewiseLinear"),
         ((Sign(), PiecewiseLinear(), Restricted(0.85)), "no label below"),
         ((Tanh(), Tanh(), Ridge("optimal")), "linear student"),
     ],

@@ -133,7 +133,7 @@ def test_learning_from_given_examples_at_any_pace(rng):
         (Tanh(), Online(), "use the sign teacher"),
         (Sign(), Online(rules.OptimalLinear()), "hides its field"),
         (Sign(), Online(rules.Adaline(50)), "lower its learning rate"),
-        (Sign(), Online(solver="chain"), "inputs=gaussian"),
+        (Sign(), Online(solver="chain"), "inputs=Gaussian"),
     ],
 )
 def test_unsuitable_settings(teacher, trainer, message):

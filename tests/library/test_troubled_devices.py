@@ -1,0 +1,103 @@
+"""Cards that are old, small, shared or full, and a device without float64: all mocked."""
+
+import pytest
+import torch
+from torch.overrides import TorchFunctionMode
+
+from perceptron_torch import SettingError, Student, Teacher, learning_curve, metrics, trainers
+from perceptron_torch.activations import Linear, Sign
+from perceptron_torch.jobs import Job
+from perceptron_torch.training import ExpectedStabilityLoss, StoppingCriterion
+from tests.helpers import SIGNS, small_curve
+
+
+def test_a_listed_gpu_that_cannot_compute_is_passed_over(monkeypatch):
+    eye = torch.eye
+
+    def old_card(*size, device=None, **options):
+        if str(device).startswith("cuda"):
+            raise RuntimeError("CUDA error: no kernel image is available\nfor execution")
+        return eye(*size, device=device, **options)
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch, "eye", old_card)
+    assert small_curve("hebb", device="auto").runs == 6
+    with pytest.raises(SettingError, match=r"\(CUDA error: no kernel image is available\)"):
+        small_curve("hebb", device="cuda")
+
+
+def test_workers_share_a_card_and_a_run_too_large_for_it_is_refused(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (4e9, 4e9))
+    monkeypatch.setattr(torch.cuda, "memory_reserved", lambda device: 0)
+    monkeypatch.setattr(torch.cuda, "memory_allocated", lambda device: 0)
+    job = Job.of(Linear(), Linear(), trainers.Ridge(), 2, n=500)
+    job.setting.device = torch.device("cuda")
+    alone, shared = (job.plan(1000, 64, workers).runs_at_once for workers in (1, 4))
+    assert shared == alone // 4 > 0
+    with pytest.raises(SettingError, match="for each of 100 workers"):
+        job.plan(1000, 64, workers=100)
+
+
+@pytest.mark.parametrize("error", [torch.OutOfMemoryError("CUDA"), MemoryError()])
+def test_running_out_of_memory_names_the_fix(error):
+    class Greedy:
+        def fit(self, student, inputs, targets):
+            raise error
+
+    with pytest.raises(SettingError, match="lower memory_gb"):
+        learning_curve(*SIGNS, Greedy(), alphas=1, n=5, runs=2)
+
+
+class AppleGpu(TorchFunctionMode):
+    """Marks the tensors that would be on MPS, and objects to float64 there as it does."""
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        kwargs, mps, name = kwargs or {}, torch.device("mps"), getattr(function, "__name__", "")
+        given = [*args, *kwargs.values()]
+        marks = [getattr(a, "on_apple", False) for a in given if isinstance(a, torch.Tensor)]
+        if function == torch.Tensor.device.__get__:
+            return mps if marks[0] else torch.device("cpu")
+        devices = [a for a in given if isinstance(a, torch.device)]
+        is_away = devices[0] == mps if devices else name != "cpu" and any(marks)
+        if name == "to" and len(marks) == 2:
+            is_away = marks[1]
+
+        def here(value):
+            return torch.device("cpu") if isinstance(value, torch.device) else value
+
+        result = function(*map(here, args), **{key: here(v) for key, v in kwargs.items()})
+        if isinstance(result, torch.Tensor) and name not in ("copy_", "__get__"):
+            if name in ("to", "cpu") and is_away != marks[0]:
+                result = result.clone()
+            if is_away and result.dtype == torch.float64:
+                raise TypeError("Cannot convert a MPS Tensor to float64 dtype")
+            result.on_apple = is_away
+        return result
+
+
+@pytest.mark.parametrize(
+    "trainer",
+    [trainers.Ridge(), trainers.EarlyStopping(0.1), trainers.Online(), trainers.Iterated(2)],
+)
+def test_a_device_without_float64_computes_on_the_cpu(trainer, rng):
+    teacher, student = Teacher(8, Sign(), generator=rng), Student(8)
+    inputs = torch.randn(40, 8, generator=rng)
+    labels = teacher(inputs)
+
+    def results():
+        trainer.fit(student, inputs, labels)
+        return [
+            metrics.overlap(teacher, student).item(),
+            metrics.generalization_error(teacher, student).item(),
+            ExpectedStabilityLoss(student)(student.field(inputs), labels).item(),
+            StoppingCriterion.for_linear(0.1, inputs, labels).minimum,
+        ]
+
+    expected = results()
+    for tensor in (teacher.weight, student.weight, inputs, labels):
+        tensor.on_apple = True
+    with AppleGpu():
+        with pytest.raises(TypeError, match="float64"):
+            inputs.double()
+        assert results() == expected
