@@ -51,7 +51,7 @@ def measure_all() -> Iterator[list[str]]:
             curve = learning_curve(
                 teacher, student, trainer, alphas=alphas, n=_N, runs=_RUNS, inputs=inputs
             )
-            theory = curve._theory
+            theory = curve.theory
             for metric, allowance in theory.allowance.items():
                 mean, sem = mean_and_error(curve.values(metric))
                 with np.errstate(invalid="ignore", divide="ignore"):

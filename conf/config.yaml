@@ -26,6 +26,7 @@ memory_gb: 2.0
 save_weights: false
 out: outputs/${now:%Y-%m-%d_%H-%M-%S_%f}
 overwrite: false
+replace_before: 0 # set by the command that continues an interrupted overwrite
 
 hydra:
   # Hydra writes nothing for a single run, so a refused one leaves nothing behind.

@@ -12,8 +12,7 @@ from .commands import sweep
 from .commands.reproduce import reproduce
 from .config.errors import exit_on_bad_input
 from .config.launch import Handlers, launch
-from .config.schema import GROUPS
-from .config.sources import CONF_DIR
+from .config.schema import CONF_DIR, GROUPS
 from .errors import UsageError, unknown
 from .request import Request
 

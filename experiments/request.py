@@ -1,6 +1,7 @@
 """What was asked for, as plain data: which curves, where, and by which command line."""
 
 import contextlib
+import math
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -75,6 +76,17 @@ class Request:
     @property
     def curves(self) -> list["Request"]:
         return self.parts or [self]
+
+
+def in_one_spelling(value: Any) -> Any:
+    """One spelling for each value, in strict JSON: 5.0 is 5, and infinity is "inf"."""
+    if isinstance(value, dict):
+        return {str(key): in_one_spelling(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [in_one_spelling(item) for item in value]
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def without_folder_keys(overrides: list[str]) -> list[str]:

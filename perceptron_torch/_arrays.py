@@ -27,6 +27,10 @@ def as_tensor(name: str, values: Any) -> Tensor:
     return values.detach()
 
 
+def as_numpy(values: Tensor | np.ndarray | float) -> np.ndarray:
+    return values.detach().cpu().numpy() if isinstance(values, Tensor) else np.asarray(values)
+
+
 def epsilon_of(values: Any) -> list[float]:
     """The relative precision of the values, or of each column of a frame.
 

@@ -1,5 +1,8 @@
 """The field t = g⁻¹(y) at which a student gives the label y (Bös, Kinzel & Opper, eq. 11)."""
 
+import math
+
+import scipy.special
 import torch
 from torch import Tensor, nn
 
@@ -46,7 +49,7 @@ def fields_for(teacher: nn.Module, student: nn.Module, field: Tensor, sign: Tens
     assert isinstance(student, Tanh | Erf)
     if type(teacher) is type(student):
         return sign * field * (teacher.gain / student.gain)
-    return sign * field.sign() * student._from_log_gap(teacher._log_gap(field.abs()))
+    return sign * field.sign() * _field_at_log_gap(student, _log_gap(teacher, field.abs()))
 
 
 def check_pair(teacher: nn.Module, student: nn.Module, output_noise: float, flip: float) -> None:
@@ -68,6 +71,20 @@ def check_pair(teacher: nn.Module, student: nn.Module, output_noise: float, flip
             f"student={student} has no inverse for some labels of teacher={teacher}{noisy}: "
             + _ALTERNATIVES
         ) from error
+
+
+def _log_gap(g: Tanh | Erf, field: Tensor) -> Tensor:
+    """ln(1 − g(h)), which stays exact where g(h) rounds to 1."""
+    if isinstance(g, Tanh):
+        return math.log(2) + nn.functional.logsigmoid(-2 * g.gain * field)
+    return math.log(2) + torch.special.log_ndtr(-math.sqrt(2) * g.gain * field)
+
+
+def _field_at_log_gap(g: Tanh | Erf, log_gap: Tensor) -> Tensor:
+    if isinstance(g, Tanh):
+        return (torch.log(2 - log_gap.exp()) - log_gap) / (2 * g.gain)
+    quantile = scipy.special.ndtri_exp(log_gap.cpu().numpy() - math.log(2))
+    return -torch.as_tensor(quantile, device=log_gap.device) / (math.sqrt(2) * g.gain)
 
 
 def _are_sigmoids(*activations: nn.Module) -> bool:

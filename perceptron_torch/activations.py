@@ -8,7 +8,6 @@ import copy
 import math
 from collections.abc import Callable
 
-import scipy.special
 import torch
 from torch import Tensor, nn
 
@@ -20,10 +19,32 @@ Activation = Callable[[Tensor], Tensor]
 
 
 class WithGain(nn.Module):
+    """An activation g(γh).
+
+    Args:
+        gain: γ, from 1e-6 to 1e6.
+    """
+
     def __init__(self, gain: float = 1.0) -> None:
         super().__init__()
         _checks.between("gain", gain, 1e-6, 1e6)
         self.gain = float(gain)
+
+    def forward(self, field: Tensor) -> Tensor:
+        """g(h), elementwise.
+
+        Args:
+            field: h, of any shape.
+        """
+        raise NotImplementedError
+
+    def inverse(self, output: Tensor) -> Tensor:
+        """The field that gives the output, elementwise.
+
+        Args:
+            output: g(h), of any shape.
+        """
+        raise NotImplementedError
 
     def extra_repr(self) -> str:
         return f"gain={self.gain:g}"
@@ -70,13 +91,6 @@ class Tanh(WithGain):
     def inverse(self, output: Tensor) -> Tensor:
         return torch.atanh(output) / self.gain
 
-    def _log_gap(self, field: Tensor) -> Tensor:
-        """ln(1 − g(h)), which stays exact where g(h) rounds to 1."""
-        return math.log(2) + nn.functional.logsigmoid(-2 * self.gain * field)
-
-    def _from_log_gap(self, log_gap: Tensor) -> Tensor:
-        return (torch.log(2 - log_gap.exp()) - log_gap) / (2 * self.gain)
-
 
 class Erf(WithGain):
     """g(h) = erf(γh). The soft committee machine's erf(h/√2) has γ = 1/√2."""
@@ -86,14 +100,6 @@ class Erf(WithGain):
 
     def inverse(self, output: Tensor) -> Tensor:
         return torch.erfinv(output) / self.gain
-
-    def _log_gap(self, field: Tensor) -> Tensor:
-        """ln(1 − g(h)), which stays exact where g(h) rounds to 1."""
-        return math.log(2) + torch.special.log_ndtr(-math.sqrt(2) * self.gain * field)
-
-    def _from_log_gap(self, log_gap: Tensor) -> Tensor:
-        quantile = scipy.special.ndtri_exp(log_gap.cpu().numpy() - math.log(2))
-        return -torch.as_tensor(quantile, device=log_gap.device) / (math.sqrt(2) * self.gain)
 
 
 class Function(nn.Module):
@@ -131,12 +137,35 @@ def frozen_copy(activation: Activation, device: torch.device | str = "cpu") -> n
     return module.eval().requires_grad_(False)
 
 
+def checked_copy(role: str, activation: Activation) -> nn.Module:
+    """A frozen copy of the teacher's or the student's activation, which must be elementwise."""
+    if hasattr(activation, "field"):
+        _checks.refuse(role, type(activation).__name__, "its activation, such as Tanh()")
+    module, fields = frozen_copy(activation), probe_fields()
+    fix = "an elementwise function of tensors that is finite, and keeps its input and its dtype"
+    try:
+        outputs, every_third = module(fields), module(probe_fields()[::3])
+    except (TypeError, ValueError, RuntimeError) as error:
+        _checks.refuse(role, module, f"{fix} ({error})")
+    is_sound = (
+        isinstance(outputs, Tensor)
+        and (outputs.shape, outputs.dtype) == (fields.shape, fields.dtype)
+        and outputs.isfinite().all()
+        and torch.allclose(every_third, outputs[::3])
+        and torch.equal(fields, probe_fields())
+    )
+    if not is_sound:
+        _checks.refuse(role, module, fix)
+    return module
+
+
 def is_built_in(activation: Activation) -> bool:
     return type(activation) in (Erf, Linear, PiecewiseLinear, Sign, Tanh)
 
 
 def has_hooks(module: nn.Module) -> bool:
-    return bool(module._forward_hooks or module._forward_pre_hooks)
+    # PyTorch has no public way to ask.
+    return bool(module._forward_hooks or module._forward_pre_hooks)  # noqa: SLF001
 
 
 def overwrites_its_input(activation: nn.Module, shaped_like: Tensor) -> bool:

@@ -15,7 +15,7 @@ from ._quadrature import Array
 from .activations import Activation, frozen_copy
 from .perceptron import Student, Teacher
 from .predictions import Theory
-from .verdict import critical_t, judge
+from .verdict import Margin, judge
 
 
 @dataclass(frozen=True)
@@ -31,113 +31,145 @@ class Outline:
     flip: float
     notes: list[str]
 
+    @property
+    def alphas(self) -> Array:
+        return np.array(self.counts) / self.n
+
 
 @dataclass(frozen=True, eq=False)
 class Curve:
-    """Every run's own values at every load, their theory, and the verdicts."""
+    """Every run's own values at every load, their theory, and the verdicts.
 
-    _outline: Outline
-    _arrays: dict[str, Array] = field(repr=False)
-    _prediction: Theory | Callable[[], Theory] = field(repr=False)
-    _activations: tuple[Activation | None, Activation | None] = field(repr=False)
+    `learning_curve` and `experiments.load` make one. Its fields and `theory` serve this project's
+    own figures and files, and are not public.
+    """
+
+    outline: Outline
+    arrays: dict[str, Array] = field(repr=False)  # as in `simulation.chunks`
+    prediction: Theory | Callable[[], Theory] = field(repr=False)
+    activations: tuple[Activation | None, Activation | None] = field(repr=False)
 
     @property
     def alphas(self) -> Array:
         """The realised loads P/N, rising."""
-        return np.array(self._outline.counts) / self._outline.n
+        return self.outline.alphas
 
     @property
     def runs(self) -> int:
-        return len(self._arrays["converged"])
+        """How many students learnt at each load."""
+        return len(self.arrays["converged"])
 
     @property
     def metrics(self) -> list[str]:
         """Their names, the leading one first."""
-        names = [key.removeprefix("metric/") for key in self._arrays if key.startswith("metric/")]
-        return sorted(names, key=lambda name: name != self._outline.lead)
+        names = [key.removeprefix("metric/") for key in self.arrays if key.startswith("metric/")]
+        return sorted(names, key=lambda name: name != self.outline.lead)
 
     @property
     def notes(self) -> list[str]:
         """Skipped loads, runs that hit a step limit, and why a theory or a verdict is missing."""
-        notes = self._outline.notes + self._theory.notes
-        unconverged = (~self._arrays["converged"]).sum(0)
-        if unconverged.any():
-            pairs = zip(self.alphas, unconverged, strict=True)
+        notes = self.outline.notes + self.theory.notes
+        if self._unconverged.any():
+            pairs = zip(self.alphas, self._unconverged, strict=True)
             where = ", ".join(f"{count} at α = {alpha:.4g}" for alpha, count in pairs if count)
             notes.append(f"Of {self.runs} runs, these reached the step limit: {where}.")
         return notes
 
+    @cached_property
+    def theory(self) -> Theory:
+        return self.prediction() if callable(self.prediction) else self.prediction
+
     def values(self, metric: str) -> Array:
-        """Each run's value at each load: [runs, loads]."""
+        """Each run's value at each load: [runs, loads].
+
+        Args:
+            metric: One of `metrics`.
+        """
         _checks.one_of("metric", metric, *self.metrics)
-        return self._arrays[f"metric/{metric}"]
+        return self.arrays[f"metric/{metric}"]
 
     def rows(self) -> list[dict[str, Any]]:
         """The rows of results.csv, one per load and metric. A missing number is None."""
-        theory, metrics = self._theory, self.metrics
-        predicted = {metric: theory.at(self.alphas, metric) for metric in metrics}
-        t = critical_t(self.runs, sum(int(np.isfinite(p).sum()) for p in predicted.values()))
-        unconverged = (~self._arrays["converged"]).sum(0)
-        valid, nothing = theory.valid & (unconverged == 0), np.zeros(len(self.alphas))
-        rows = []
-        for metric in metrics:
-            values, rounding = self.values(metric), theory.rounding.get(metric, nothing)
-            (mean, sem), median = mean_and_error(values), np.median(values, axis=0)
-            margin = t * sem + theory.allowance.get(metric, nothing + np.nan) + rounding
-            rows += [
-                {
+        theory, alphas, unconverged = self.theory, self.alphas, self._unconverged
+        predicted = {metric: theory.at(alphas, metric) for metric in self.metrics}
+        judged_rows = sum(int(np.isfinite(values).sum()) for values in predicted.values())
+        is_valid, unknown = theory.valid & (unconverged == 0), np.full(len(alphas), np.nan)
+        rows: list[dict[str, Any]] = []
+        for metric, expected in predicted.items():
+            mean, sem = mean_and_error(self.values(metric))
+            median = np.median(self.values(metric), axis=0)
+            finite_size = theory.allowance.get(metric, unknown)
+            rounding = theory.rounding.get(metric, unknown)
+            for i, alpha in enumerate(alphas):
+                margin = Margin.of(sem[i], self.runs, judged_rows, finite_size[i], rounding[i])
+                row = {
                     "alpha": float(alpha),
                     "metric": metric,
                     "mean": float(mean[i]),
                     "sem": or_none(sem[i]),
                     "median": float(median[i]),
-                    "theory": or_none(predicted[metric][i]),
-                    "verdict": judge(
-                        mean[i], predicted[metric][i], margin[i], rounding[i], valid[i]
-                    ),
-                    "margin": or_none(margin[i]),
+                    "theory": or_none(expected[i]),
+                    "verdict": judge(mean[i], expected[i], margin, is_valid[i]),
+                    "margin": or_none(margin.total),
                     "unconverged": int(unconverged[i]),
-                    "teacher_informed": self._outline.teacher_informed,
+                    "teacher_informed": self.outline.teacher_informed,
                 }
-                for i, alpha in enumerate(self.alphas)
-            ]
+                rows.append(row)
         return sorted(rows, key=lambda row: row["alpha"])
 
     def student(self, alpha: float, run: int = 0, activation: Activation | None = None) -> Student:
-        """The student of that load and run. The curve must be made with `save_weights`."""
-        weight, n = self._weight("student", run), self._outline.n
-        (count,), _ = example_counts(parse_loads(alpha)[:1], n)
-        if count not in self._outline.counts:
+        """A trained student, as a module. The curve must be made with `save_weights`.
+
+        Args:
+            alpha: One of the curve's loads.
+            run: Which run, from 0.
+            activation: The student's. A stored run needs it if that is not built in.
+        """
+        by_load, counts = self._weight("student", run), self.outline.counts
+        (count,), _ = example_counts(parse_loads(alpha)[:1], self.outline.n)
+        if count not in counts:
             _checks.refuse(
                 "alpha", alpha, f"one of the curve's loads {self.alphas.round(4).tolist()}"
             )
-        weight = weight[self._outline.counts.index(count)]
-        return Student.from_weight(weight, self._activation(1, activation, weight.dtype))
+        _, own = self.activations
+        weight = by_load[counts.index(count)]
+        return Student.from_weight(weight, _given_or_own(activation, own).to(weight.dtype))
 
     def teacher(self, run: int = 0, activation: Activation | None = None) -> Teacher:
-        """The teacher of that run, which is the same at every load."""
+        """A run's teacher, the same at every load. The curve must be made with `save_weights`.
+
+        Args:
+            run: Which run, from 0.
+            activation: The teacher's. A stored run needs it if that is not built in.
+        """
+        own, _ = self.activations
         weight = self._weight("teacher", run)
-        teacher = Teacher.from_weight(weight, self._activation(0, activation, weight.dtype))
-        teacher.output_noise, teacher.flip = self._outline.output_noise, self._outline.flip
+        teacher = Teacher.from_weight(weight, _given_or_own(activation, own).to(weight.dtype))
+        teacher.output_noise, teacher.flip = self.outline.output_noise, self.outline.flip
         return teacher
 
-    @cached_property
-    def _theory(self) -> Theory:
-        return self._prediction() if callable(self._prediction) else self._prediction
+    @property
+    def _unconverged(self) -> Array:
+        return (~self.arrays["converged"]).sum(0)
 
     def _weight(self, role: str, run: int) -> torch.Tensor:
-        if f"weight/{role}" not in self._arrays:
+        if f"weight/{role}" not in self.arrays:
             raise _checks.SettingError("this curve kept no weights: make it with save_weights=True")
         _checks.whole("run", run, 0, self.runs - 1)
-        return torch.tensor(self._arrays[f"weight/{role}"][run])
+        return torch.tensor(self.arrays[f"weight/{role}"][run])
 
-    def _activation(self, role: int, given: Activation | None, dtype: torch.dtype) -> Activation:
-        activation = self._activations[role] if given is None else given
-        if activation is None:
-            raise _checks.SettingError(
-                "the stored activation is not built in, and loading runs no code: pass activation="
-            )
-        return frozen_copy(activation).to(dtype)
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """In pickles of version 0.1.0 the fields' names begin with an underscore."""
+        vars(self).update({name.removeprefix("_"): value for name, value in state.items()})
+
+
+def _given_or_own(given: Activation | None, own: Activation | None) -> torch.nn.Module:
+    activation = own if given is None else given
+    if activation is None:
+        raise _checks.SettingError(
+            "the stored activation is not built in, and loading runs no code: pass activation="
+        )
+    return frozen_copy(activation)
 
 
 def mean_and_error(values: Array) -> tuple[Array, Array]:

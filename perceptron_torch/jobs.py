@@ -1,25 +1,21 @@
-"""From a setting to a curve: the library's two entry points."""
+"""The library's two entry points: a simulated curve with its theory, and the theory alone."""
 
-import contextlib
-import copy
-from collections.abc import Callable, Generator, Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 
-from . import _checks, _simulation, overlays  # noqa: F401  (importing overlays registers them)
-from ._loads import Loads, example_counts, parse_loads
-from ._simulation import Chunk, Progress
-from .activations import Activation, Function, Sign, as_module
-from .curves import Curve, Outline, or_none
-from .examples import Gaussian, Ising
-from .predictions import THEORY, Theory, has_overlay, predict
-from .rules import Rule
-from .setting import Setting
-from .trainers import Online
-from .trainers.base import Trainer, traced_counts
+from . import _checks
+from ._loads import Loads, parse_loads
+from ._old_pickles import Job, _Foreign  # noqa: F401  (old pickles look for them here)
+from .activations import Activation
+from .curves import Curve, or_none
+from .examples.base import Inputs
+from .predictions import THEORY, Theory, predict
+from .problems import choose_problem
+from .simulation import job
+from .simulation.plan import Options
+from .trainers.base import Trainer
 
 
 def learning_curve(
@@ -31,7 +27,7 @@ def learning_curve(
     n: int = 100,
     runs: int = 200,
     seed: int = 0,
-    inputs: Ising | Gaussian | str = "ising",
+    inputs: Inputs | str = "ising",
     output_noise: float = 0.0,
     flip: float = 0.0,
     test_examples: int = 0,
@@ -40,10 +36,25 @@ def learning_curve(
     dtype: torch.dtype | str = torch.float64,
     memory_gb: float = 2.0,
 ) -> Curve:
-    """Simulate `runs` students of `n` inputs at each load α = P/N, each with its own teacher.
+    """Simulate a learning curve. Its theory is computed when the curve is first asked for it.
 
-    `teacher` and `student` are activations. Under one `seed`, all trainers see the same teachers
-    and examples. The theory is computed when the curve is first asked for it.
+    Args:
+        teacher: The teacher's activation g*, such as `Tanh(gain=5)`, or any elementwise function.
+        student: The student's activation g, likewise.
+        trainer: One of `trainers`, or any object with such a `fit`.
+        alphas: The loads α = P/N: a number, a list, or a grid such as "0.1..4/40" or
+            "0.1..100/30/log". P is rounded to a whole number of examples.
+        n: The number of inputs N.
+        runs: Students at each load. Each run has its own teacher and examples.
+        seed: Fixes teachers, inputs and noise. Under one seed, all trainers see the same.
+        inputs: "ising" or "gaussian", or that distribution from `examples`.
+        output_noise: The standard deviation of Gaussian noise on each label.
+        flip: The chance that a label is negated, before that noise.
+        test_examples: If not 0, adds the metric `test_error`, from so many fresh inputs.
+        save_weights: Keep all weights, for `Curve.student` and `Curve.teacher`.
+        device: "cpu", "cuda", "cuda:K" or "auto".
+        dtype: Of inputs and weights: float32 or float64. Metrics are always float64.
+        memory_gb: The memory to stay within. It changes results only by rounding.
 
     >>> from perceptron_torch.activations import Linear, Tanh
     >>> from perceptron_torch.trainers import Pseudoinverse
@@ -51,24 +62,17 @@ def learning_curve(
     >>> [row["verdict"] for row in curve.rows() if row["metric"] == "generalization_error"]
     ['agrees', 'agrees']
     """
-    job = Job.of(
+    problem = choose_problem(
         teacher,
         student,
-        trainer,
-        alphas,
+        inputs,
         n=n,
-        seed=seed,
-        inputs=inputs,
         output_noise=output_noise,
         flip=flip,
         test_examples=test_examples,
-        save_weights=save_weights,
-        device=device,
-        dtype=dtype,
     )
-    how = job.plan(runs, memory_gb)
-    arrays = _simulation.gather(job.simulate([range(runs)], how), runs)
-    return Curve(job.outline, arrays, job.theory(), (job.setting.teacher, job.setting.student))
+    options = Options.of(runs, seed, save_weights, device, dtype, memory_gb)
+    return job.Job(problem, trainer, alphas, options).run()
 
 
 def predicted_curve(
@@ -83,22 +87,32 @@ def predicted_curve(
     """The N → ∞ curve alone, as rows of `alpha`, `metric`, `curve` and `value`.
 
     `curve` is "theory", or the name of a reference that only approximates or bounds the trainer.
+    Where there is neither, a `SettingError` says why.
+
+    Args:
+        teacher: The teacher's activation.
+        student: The student's activation.
+        trainer: One of `trainers`, or your own with an `overlay`.
+        alphas: The loads, as for `learning_curve`, but not rounded.
+        output_noise: The standard deviation of Gaussian noise on each label.
+        flip: The chance that a label is negated, before that noise.
+
+    >>> from perceptron_torch.activations import Linear
+    >>> from perceptron_torch.trainers import Pseudoinverse
+    >>> first = predicted_curve(Linear(), Linear(), Pseudoinverse(), alphas=0.5)[0]
+    >>> first["metric"], round(first["value"], 6)  # (1 − α)/2
+    ('generalization_error', 0.25)
     """
     loads = np.array(parse_loads(alphas))
     if not 0 < loads[0] <= loads[-1] <= 1e6:
         _checks.refuse("alphas", alphas, "loads above 0, up to a million")
-    job = Job.of(
-        teacher,
-        student,
-        trainer,
-        max(loads[-1], 1e-3),
-        n=1000,
-        inputs="gaussian",
-        output_noise=output_noise,
-        flip=flip,
-        _is_simulated=False,
+    # The values do not depend on this N; it only serves the trainer's checks.
+    n = 1000
+    problem = choose_problem(
+        teacher, student, "gaussian", n=n, output_noise=output_noise, flip=flip
     )
-    theory = predict(job.setting, job.trainer_type, loads, points=0)
+    checked = job.Job(problem, trainer, max(loads[-1], 1 / n), Options.of(), is_simulated=False)
+    theory = predict(checked.procedure, loads, torch.float64, points=0)
     if not theory.lines:
         raise _checks.SettingError(" ".join(theory.notes))
     return predicted_rows(theory, loads)
@@ -111,111 +125,3 @@ def predicted_rows(theory: Theory, alphas: np.ndarray) -> list[dict[str, Any]]:
         for metric in theory.lines[name]
         for alpha, value in zip(alphas, theory.at(alphas, metric, name), strict=True)
     ]
-
-
-@dataclass(frozen=True)
-class Job:
-    """A checked setting with its loads: what `learning_curve` and the command line both run."""
-
-    setting: Setting
-    trainer_type: type
-    outline: Outline
-
-    @classmethod
-    def of(
-        cls, teacher: Activation, student: Activation, trainer: Any, alphas: Any, **options: Any
-    ) -> "Job":
-        if isinstance(trainer, Rule):
-            _checks.refuse("trainer", trainer, "Online(rule), the trainer that applies a rule")
-        if isinstance(trainer, type) or not callable(getattr(trainer, "fit", None)):
-            _checks.refuse(
-                "trainer", trainer, "an object with a fit method, such as Pseudoinverse()"
-            )
-        # A copy, since the theory is computed later and must describe what was simulated.
-        is_ours = isinstance(trainer, Trainer) and not {"fit", "update", "reset"} & set(
-            vars(trainer)
-        )
-        own = copy.deepcopy(trainer) if is_ours else _Foreign(trainer)
-        setting = Setting(as_module(teacher), as_module(student), own, **options)
-        counts, notes = example_counts(parse_loads(alphas), setting.n)
-        notes += own._check(setting, counts)
-        if own._teacher_informed:
-            notes.append("Teacher-informed: this trainer uses knowledge that a student lacks.")
-        outline = Outline(
-            n=int(setting.n),
-            counts=counts,
-            traced_counts=traced_counts(counts),
-            lead="classification_error"
-            if type(setting.student) is Sign
-            else "generalization_error",
-            teacher_informed=own._teacher_informed,
-            output_noise=setting.output_noise,
-            flip=setting.flip,
-            notes=notes,
-        )
-        was_changed = isinstance(trainer, Trainer) and not is_ours
-        return cls(setting, _Foreign if was_changed else type(trainer), outline)
-
-    @property
-    def corrections(self) -> list[str]:
-        """What makes this setting's values differ from those that the first release stored."""
-        trainer = self.setting.trainer
-        is_online = isinstance(trainer, Online)
-        applies = {
-            "classification_error counts the real mistakes": self.setting._classes is not None,
-            "the selection's own choose is used": is_online and trainer.selection._is_users,
-            "the trainer's own update and reset are used": is_online
-            and _checks.overrides(trainer, Online, "update", "reset")
-            and not _checks.overrides(trainer, Online, "fit"),
-        }
-        return [correction for correction, holds in applies.items() if holds]
-
-    def plan(self, runs: int, memory_gb: float, workers: int = 1) -> _simulation.Plan:
-        return _simulation.plan(self.setting, self.outline.counts, runs, memory_gb, workers)
-
-    def theory(self) -> Theory | Callable[[], Theory]:
-        """On demand, but at once for a user's code, which may read a variable that changes."""
-        setting = self.setting
-        parts = [getattr(setting.trainer, name, None) for name in ("rule", "selection")]
-        kinds = [
-            type(part) for part in (setting.teacher, setting.student, *parts) if part is not None
-        ]
-        is_ours = all(_is_ours(kind) for kind in (self.trainer_type, *kinds))
-        if not is_ours and has_overlay(self.trainer_type):
-            # A theory that fails must not cost the simulation; it fails again when asked for.
-            with contextlib.suppress(Exception):
-                return self.predict()
-        if isinstance(setting.trainer, _Foreign):
-            setting.trainer = _Foreign(copy.copy(setting.trainer._trainer))
-        return self.predict
-
-    def simulate(
-        self, missing: Iterable[range], how: _simulation.Plan, progress: Progress = lambda _: None
-    ) -> Generator[tuple[range, Chunk], None, None]:
-        return _simulation.simulate_all(self.setting, self.outline.counts, missing, how, progress)
-
-    def predict(self) -> Theory:
-        alphas = np.array(self.outline.counts) / self.setting.n
-        return predict(self.setting, self.trainer_type, alphas)
-
-
-def _is_ours(kind: type) -> bool:
-    return kind.__module__.startswith(f"{__package__}.") and kind is not Function
-
-
-class _Foreign(Trainer):
-    """Any object with a `fit` method, as a trainer that shows that object's attributes."""
-
-    def __init__(self, trainer: Any) -> None:
-        self._trainer = trainer
-
-    def fit(self, student: Any, inputs: Any, targets: Any) -> Any:
-        return self._trainer.fit(student, inputs, targets)
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        return getattr(self._trainer, name)
-
-    def __repr__(self) -> str:
-        return repr(self._trainer)

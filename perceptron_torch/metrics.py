@@ -56,13 +56,23 @@ class Geometry(NamedTuple):
 
 
 def order_parameters(teacher: Perceptron, student: Perceptron) -> tuple[Tensor, Tensor]:
-    """Q = |W|²/N and R = W·W*/N (Bös, Kinzel & Opper, eqs. 6 and 7). Differentiable."""
+    """Q = |W|²/N and R = W·W*/N (Bös, Kinzel & Opper, eqs. 6 and 7). Differentiable.
+
+    Args:
+        teacher: With weights [N], or [runs, N].
+        student: With the same N, and with the teacher's runs if it has any.
+    """
     _check_pair(teacher, student)
     return student.weight.square().mean(-1), (student.weight * teacher.weight).mean(-1)
 
 
 def overlap(teacher: Perceptron, student: Perceptron) -> Tensor:
-    """ρ = R/√Q, the cosine of the angle between the weights; 0 for zero weights."""
+    """ρ = R/√Q, the cosine of the angle between the weights; 0 for zero weights.
+
+    Args:
+        teacher: With weights [N], or [runs, N].
+        student: With the same N, and with the teacher's runs if it has any.
+    """
     return like(_geometry(teacher, student).overlap, student.weight)
 
 
@@ -71,6 +81,10 @@ def classification_error(teacher: Perceptron, student: Perceptron) -> Tensor:
 
     That is acos(ρ)/π for activations that keep the field's sign (Kinouchi & Caticha, eq. 2).
     Where neither gives labels ±1 there are no classes, and the signs are those of the fields.
+
+    Args:
+        teacher: With weights [N], or [runs, N].
+        student: With the same N, and with the teacher's runs if it has any.
     """
     if classes := class_profiles(*_activations(teacher, student)):
         return _integral(teacher, student, *classes) / 2  # a mistake costs ½·2²
@@ -81,6 +95,16 @@ def generalization_error(teacher: Perceptron, student: Perceptron) -> Tensor:
     """½⟨(g* − g)²⟩ against the clean teacher, by quadrature (Bös, Kinzel & Opper, eq. 9).
 
     Exact for Gaussian inputs, and for ±1 inputs as N → ∞. Not differentiable.
+
+    Args:
+        teacher: With weights [N], or [runs, N].
+        student: With the same N, and with the teacher's runs if it has any.
+
+    >>> from perceptron_torch import Student, Teacher
+    >>> teacher = Teacher(10)
+    >>> halfway = Student.from_weight(teacher.weight / 2)
+    >>> round(generalization_error(teacher, halfway).item(), 4)  # ½(1 − ½)²
+    0.125
     """
     return _integral(teacher, student, *map(Profile.of, _activations(teacher, student)))
 
@@ -88,7 +112,10 @@ def generalization_error(teacher: Perceptron, student: Perceptron) -> Tensor:
 def learning_error(student: Perceptron | Readout, inputs: Tensor, targets: Tensor) -> Tensor:
     """E_L = Σ(y − g)²/2P (Bös, Kinzel & Opper, eqs. 1 and 14). Differentiable.
 
-    A readout's error is averaged over its outputs too.
+    Args:
+        student: A `Student`, or a `Readout`, whose error is averaged over its outputs too.
+        inputs: [P, N], or [runs, P, N] for a student with runs.
+        targets: Of the shape of the student's outputs.
     """
     outputs = student(inputs)
     if outputs.shape != targets.shape:
@@ -101,7 +128,13 @@ def learning_error(student: Perceptron | Readout, inputs: Tensor, targets: Tenso
 
 
 def estimated_error(teacher: Perceptron, student: Perceptron, inputs: Tensor) -> Tensor:
-    """½(g* − g)² against the clean teacher, averaged over fresh `inputs`."""
+    """½(g* − g)² against the clean teacher, averaged over given inputs.
+
+    Args:
+        teacher: With weights [N], or [runs, N].
+        student: With the same N, and with the teacher's runs if it has any.
+        inputs: Fresh ones: [P, N], or [runs, P, N] for modules with runs.
+    """
     return learning_error(student, inputs, teacher.activation(teacher.field(inputs)))
 
 

@@ -21,6 +21,11 @@ def field_of(weight: Tensor, inputs: Tensor, divisor: float | None = None) -> Te
     return product / (divisor or math.sqrt(weight.shape[-1]))
 
 
+def design_matrix(inputs: Tensor) -> Tensor:
+    """X = S/√N in float64, so that the fields are XW."""
+    return inputs.double() / math.sqrt(inputs.shape[-1])
+
+
 class Perceptron(nn.Module):
     """What teachers and students share: y = g(W·S/√N), without a bias."""
 
@@ -36,7 +41,12 @@ class Perceptron(nn.Module):
 
     @classmethod
     def from_weight(cls, weight: Tensor, activation: Activation | None = None) -> Self:
-        """A perceptron holding a copy of `weight`, [N] or [runs, N]. Draws no global randomness."""
+        """A perceptron with given weights. Draws no global randomness.
+
+        Args:
+            weight: [N] or [runs, N]; it is copied.
+            activation: g; by default the identity.
+        """
         runs = len(weight) if weight.ndim > 1 else None
         options = {"generator": torch.Generator(), "dtype": weight.dtype, "device": weight.device}
         perceptron = cls(weight.shape[-1], activation, runs=runs, **options)
@@ -45,7 +55,11 @@ class Perceptron(nn.Module):
         return perceptron
 
     def field(self, inputs: Tensor) -> Tensor:
-        """h = W·S/√N. Inputs [..., N] give [...]; with `runs`, [runs, P, N] give [runs, P]."""
+        """h = W·S/√N.
+
+        Args:
+            inputs: [..., N], which gives [...]; with `runs`, [runs, P, N], which gives [runs, P].
+        """
         if self.runs is None:
             fits, expected = inputs.shape[-1:] == (self.n,), f"[..., {self.n}]"
         else:
@@ -58,6 +72,11 @@ class Perceptron(nn.Module):
         return field_of(self.weight / shift, inputs, math.sqrt(self.n) / shift)
 
     def forward(self, inputs: Tensor) -> Tensor:
+        """g(h).
+
+        Args:
+            inputs: As for `field`.
+        """
         return self.activation(self.field(inputs))
 
     def to_linear(self) -> nn.Linear:
@@ -68,6 +87,14 @@ class Perceptron(nn.Module):
             )
         return _as_linear(self.weight.unsqueeze(0), None)
 
+    def reset_parameters(self, generator: torch.Generator | None = None) -> None:
+        """Draw new weights.
+
+        Args:
+            generator: By default torch's global one.
+        """
+        raise NotImplementedError
+
     def extra_repr(self) -> str:
         return f"n={self.n}" + ("" if self.runs is None else f", runs={self.runs}")
 
@@ -77,7 +104,19 @@ class Perceptron(nn.Module):
 
 
 class Student(Perceptron):
-    """A trainable perceptron. Its weights start standard normal, so that Q ≈ 1."""
+    """A trainable perceptron. Its weights start standard normal, so that Q ≈ 1.
+
+    Args:
+        n: The number of inputs N.
+        activation: g: any elementwise module or function; by default the identity.
+        runs: Hold so many independent students, with weights [runs, N] in place of [N].
+        generator: The source of the random weights; by default torch's global one.
+        device: Of the weights.
+        dtype: Of the weights.
+
+    >>> Student(4, torch.tanh)(torch.ones(7, 4)).shape
+    torch.Size([7])
+    """
 
     def __init__(
         self,
@@ -102,8 +141,21 @@ class Student(Perceptron):
 class Teacher(Perceptron):
     """A frozen perceptron, uniform on the sphere |W*|² = N.
 
-    Each label is negated with probability `flip`, and then gets Gaussian noise of standard
-    deviation `output_noise`. The clean label is `teacher.activation(teacher.field(inputs))`.
+    The clean label is `teacher.activation(teacher.field(inputs))`.
+
+    Args:
+        n: The number of inputs N.
+        activation: g*: any elementwise module or function; by default the identity.
+        output_noise: The standard deviation of Gaussian noise on each label.
+        flip: The chance that a label is negated, before that noise.
+        runs: Hold so many independent teachers, with weights [runs, N] in place of [N].
+        generator: The source of the random weights; by default torch's global one.
+        device: Of the weights.
+        dtype: Of the weights.
+
+    >>> teacher = Teacher(100, torch.sign, flip=0.1)
+    >>> round(teacher.weight.square().sum().item()), teacher(torch.randn(7, 100)).shape
+    (100, torch.Size([7]))
     """
 
     def __init__(
@@ -131,6 +183,12 @@ class Teacher(Perceptron):
         self.weight.copy_(on_sphere(normal_like(self.weight, generator)))
 
     def forward(self, inputs: Tensor, generator: torch.Generator | None = None) -> Tensor:
+        """Noisy labels.
+
+        Args:
+            inputs: As for `field`.
+            generator: The source of the noise; by default torch's global one.
+        """
         labels = super().forward(inputs)
         if self.flip:
             flipped = torch.special.ndtr(normal_like(labels, generator)) < self.flip
@@ -143,7 +201,17 @@ class Teacher(Perceptron):
 class Readout(nn.Module):
     """A head on `n` features: y = g(W·S/√N + b), with W of shape [outputs, N].
 
-    Maps [..., N] to [..., outputs], as `nn.Linear` does.
+    Args:
+        n: The number of features N.
+        outputs: The number of outputs.
+        activation: g; by default the identity.
+        bias: Whether there is a b, which starts at 0.
+        generator: The source of the random weights; by default torch's global one.
+        device: Of the weights.
+        dtype: Of the weights.
+
+    >>> Readout(4, outputs=3)(torch.ones(7, 4)).shape
+    torch.Size([7, 3])
     """
 
     def __init__(
@@ -169,14 +237,29 @@ class Readout(nn.Module):
 
     @torch.no_grad()
     def reset_parameters(self, generator: torch.Generator | None = None) -> None:
+        """Draw standard normal weights, and set the bias to 0.
+
+        Args:
+            generator: By default torch's global one.
+        """
         self.weight.copy_(normal_like(self.weight, generator))
         if self.bias is not None:
             self.bias.zero_()
 
     def field(self, inputs: Tensor) -> Tensor:
+        """h = W·S/√N + b, of shape [..., outputs].
+
+        Args:
+            inputs: [..., N].
+        """
         return nn.functional.linear(inputs, self.weight / math.sqrt(self.n), self.bias)
 
     def forward(self, inputs: Tensor) -> Tensor:
+        """g(h), of shape [..., outputs].
+
+        Args:
+            inputs: [..., N].
+        """
         return self.activation(self.field(inputs))
 
     def to_linear(self) -> nn.Linear:

@@ -1,4 +1,4 @@
-"""Predictions, their registry, and how far a finite N may fall from them."""
+"""Predictions, the registry of overlays, and the theory of one curve."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -8,27 +8,32 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 
+from . import verdict
 from ._checks import SettingError
 from ._quadrature import Array
+from .problems.base import Problem
+from .problems.isotropic import Isotropic
+from .procedures import Procedure
+from .quantities import metric_named
 from .setting import Setting
+from .trainers.base import was_changed_in_place
 
 THEORY = "theory"
-
-# A self-averaging quantity is biased by O(1/N). docs/theory.md gives the measured sizes.
-_RELATIVE_BIAS = 2.0
-# A flip can be a continuous label's whole error; with fewer than so many, nothing self-averages.
-FEW_FLIPS = 5
-_ROUNDING = {torch.float64: 1e-7, torch.float32: 1e-5}
 
 
 @dataclass(frozen=True)
 class Prediction:
-    """Each metric's value at each load, for N → ∞; NaN where there is none.
+    """What an overlay returns: each metric's value at each load, for N → ∞.
 
-    A prediction with a `reference` name only approximates or bounds the trainer: it is drawn, and
-    never judged. Each entry of `nearby` holds values that a finite N could give instead; their
-    offsets in one direction add up, and widen the verdict's margin. Where `valid` is False no
-    verdict is given, for the reason in `caveat`.
+    Args:
+        values: Metric → one value per load, or one for all; NaN where there is none.
+        reference: A name for a curve that only approximates or bounds the trainer. It is drawn,
+            and never judged.
+        nearby: Each entry holds values that a finite N could give instead. Their offsets in one
+            direction add up, and widen the verdict's margin.
+        valid: Per load, whether to give a verdict.
+        caveat: The reason where `valid` is false.
+        facts: Named numbers that hold at every load.
     """
 
     values: Mapping[str, ArrayLike]
@@ -36,21 +41,66 @@ class Prediction:
     nearby: Sequence[Mapping[str, ArrayLike]] = ()
     valid: ArrayLike = True
     caveat: str = ""
-    facts: Mapping[str, float] = field(default_factory=dict)  # numbers that hold at every load
+    facts: Mapping[str, float] = field(default_factory=dict)
 
 
 # Predictions, and sentences that say why there is none.
 Findings = Prediction | str | Sequence[Prediction | str]
-Overlay = Callable[[Setting, Array], Findings]
-_Predict = TypeVar("_Predict", bound=Overlay)
-_OVERLAYS: dict[type, Overlay] = {}
+Overlay = Callable[[Any, Array], Findings]  # of a procedure, and of loads
+_OverlayT = TypeVar("_OverlayT", bound=Overlay)
+_OVERLAYS: dict[tuple[type, type], Overlay] = {}
 
 
-def overlay(trainer_type: type) -> Callable[[_Predict], _Predict]:
-    """Register `predict(setting, alphas)` as the theory of exactly this type of trainer."""
+def overlay_of(trainer: type, problem: type[Problem]) -> Callable[[_OverlayT], _OverlayT]:
+    """Register `predict(procedure, alphas)` for exactly this type of trainer and of problem.
 
-    def register(predict: _Predict) -> _Predict:
-        _OVERLAYS[trainer_type] = predict
+    A subclass of either may do anything, and so inherits no theory.
+    """
+
+    def register(predict: _OverlayT) -> _OverlayT:
+        _OVERLAYS[trainer, problem] = predict
+        return predict
+
+    return register
+
+
+def overlay(trainer_type: type) -> Callable[[_OverlayT], _OverlayT]:
+    """A decorator that makes `predict(setting, alphas)` the theory of a trainer.
+
+    It is asked only where one perceptron learns another from white inputs. It gets a `Setting` and
+    a dense array of loads, and returns a `Prediction`, a string that says why there is none, or a
+    list of these.
+
+    Args:
+        trainer_type: The trainer's class. Its subclasses get no theory from this.
+
+    >>> from perceptron_torch import predicted_curve
+    >>> class Idle:
+    ...     def fit(self, student, inputs, targets):
+    ...         pass
+    >>> @overlay(Idle)
+    ... def predict(setting, alphas):
+    ...     return Prediction(setting.metrics(Q=0, R=0))
+    >>> first = predicted_curve(torch.sign, torch.tanh, Idle(), alphas=1)[0]
+    >>> first["metric"], round(first["value"], 6)
+    ('generalization_error', 0.5)
+    """
+
+    def register(predict: _OverlayT) -> _OverlayT:
+        @overlay_of(trainer_type, Isotropic)
+        def with_setting(procedure: Procedure[Any, Isotropic], alphas: Array) -> Findings:
+            problem = procedure.problem
+            setting = Setting(
+                problem.teacher,
+                problem.student,
+                procedure.trainer,
+                problem.n,
+                problem.inputs,
+                problem.output_noise,
+                problem.flip,
+            )
+            return predict(setting, alphas)
+
         return predict
 
     return register
@@ -75,76 +125,78 @@ class Theory:
         return values[np.searchsorted(self.grid, alphas)]
 
 
-def predict(setting: Setting, trainer_type: type, alphas: Array, points: int = 120) -> Theory:
+def predict(procedure: Procedure, alphas: Array, dtype: torch.dtype, points: int = 120) -> Theory:
     """Evaluate the overlay on a dense grid, and one example to either side of each load."""
-    step = 1 / setting.n
-    sides = np.maximum(alphas - step, step / 100), alphas + step
-    dense = _dense_grid(alphas, points, setting.trainer._critical_load(setting))
+    problem, one_example = procedure.problem, 1 / procedure.problem.n
+    sides = np.maximum(alphas - one_example, one_example / 100), alphas + one_example
+    dense = _dense_grid(alphas, points, procedure.critical_load)
     grid = np.unique(np.concatenate([alphas, dense, *sides]))
-    found = _findings(setting, trainer_type, grid)
+    here, below, above = (np.searchsorted(grid, loads) for loads in (alphas, *sides))
+
+    found = _findings(procedure, grid)
     notes = [f"No theory: {reason}." for reason in found if isinstance(reason, str)]
-    predictions: dict[str, Prediction] = {}
-    for one in found:
-        if isinstance(one, Prediction):
-            name = one.reference or THEORY
-            predictions[name] = (
-                _merged(predictions[name], one, grid) if name in predictions else one
-            )
+    predictions = _by_line([one for one in found if isinstance(one, Prediction)], grid)
+    judged = predictions.get(THEORY, Prediction({}))
 
     def on_grid(values: Mapping[str, ArrayLike]) -> dict[str, Array]:
         arrays = {name: _on_grid(name, value, grid) for name, value in values.items()}
-        if setting.test_examples and "generalization_error" in arrays:
-            arrays["test_error"] = arrays["generalization_error"]
-        return arrays
+        return {str(name): array for name, array in problem.completed(arrays).items()}
 
     lines = {name: on_grid(prediction.values) for name, prediction in predictions.items()}
-    here, below, above = (np.searchsorted(grid, loads) for loads in (alphas, *sides))
-    exact = predictions.get(THEORY, Prediction({}))
-    nearby = [on_grid(values) for values in exact.nearby]
+    nearby = [on_grid(values) for values in judged.nearby]
     allowance, rounding = {}, {}
     for name, line in lines.get(THEORY, {}).items():
-        value = line[here]
-        with np.errstate(invalid="ignore"):
-            shift = np.fmax(abs(line[below] - value), abs(line[above] - value))
-            offsets = [0 * value, *(other[name][here] - value for other in nearby if name in other)]
-            shifts = np.maximum(np.maximum(offsets, 0).sum(0), -np.minimum(offsets, 0).sum(0))
-        allowance[name] = (
-            np.nan_to_num(shift) + shifts + _bias_scale(name, value) * _RELATIVE_BIAS * step
+        metric, predicted = metric_named(name), line[here]
+        allowance[name] = verdict.finite_size_part(
+            predicted,
+            one_example_off=[line[below], line[above]],
+            nearby=[other[name][here] for other in nearby if name in other],
+            bias=problem.bias(metric, predicted, alphas),
         )
-        rounding[name] = _ROUNDING[setting.dtype] * np.fmax(abs(value), _unit(setting, name))
+        rounding[name] = verdict.rounding_part(metric, predicted, problem.label_power, dtype)
 
-    valid = _on_grid("valid", exact.valid, grid)[here] > 0
-    if not valid.all():
-        notes.append(
-            f"No verdict at α = {_list(alphas[~valid])}: {exact.caveat or 'not valid there'}."
-        )
-    if setting.flip and not setting._has_sign_teacher and THEORY in lines:
-        # An online student remembers about N examples.
-        remembered = setting.n * (np.maximum(alphas, 1) if setting.trainer._keeps_examples else 1)
-        if (is_rare := valid & (setting.flip * remembered < FEW_FLIPS)).any():
-            notes.append(f"No verdict at α = {_list(alphas[is_rare])}: a run sees too few flips.")
-            valid &= ~is_rare
+    is_trusted = _on_grid("valid", judged.valid, grid)[here] > 0
+    doubts = {judged.caveat or "not valid there": ~is_trusted}
+    if THEORY in lines:
+        doubts |= problem.doubts(alphas, procedure.keeps_examples)
+    valid = np.ones(len(alphas), dtype=bool)
+    for reason, is_doubtful in doubts.items():
+        if (valid & is_doubtful).any():
+            notes.append(f"No verdict at α = {_list(alphas[valid & is_doubtful])}: {reason}.")
+            valid &= ~is_doubtful
     facts = {name: float(value) for p in predictions.values() for name, value in p.facts.items()}
     return Theory(grid, lines, allowance, rounding, valid, notes, facts)
 
 
-def has_overlay(trainer_type: type) -> bool:
-    return trainer_type in _OVERLAYS
+def overlay_for(procedure: Procedure) -> Overlay | None:
+    return _OVERLAYS.get((type(procedure.trainer), type(procedure.problem)))
 
 
-def _findings(setting: Setting, trainer_type: type, grid: Array) -> Sequence[Prediction | str]:
-    if trainer_type not in _OVERLAYS:
-        return [f"none is registered for {trainer_type.__name__}; add one with @overlay"]
-    found = _OVERLAYS[trainer_type](setting, grid)
-    found = [found] if isinstance(found, Prediction | str) else found
-    if not isinstance(found, list | tuple) or not all(
-        isinstance(f, Prediction | str) for f in found
-    ):
+def _findings(procedure: Procedure, grid: Array) -> Sequence[Prediction | str]:
+    trainer, predict = type(procedure.trainer).__name__, overlay_for(procedure)
+    if was_changed_in_place(procedure.trainer):
+        return [f"this {trainer} has had a method replaced"]
+    if predict is None and type(procedure.problem) is Isotropic:
+        return [f"none is registered for {trainer}; add one with @overlay"]
+    if predict is None:
+        return [f"{trainer} is not solved for this kind of problem"]
+    found = predict(procedure, grid)
+    listed = found if isinstance(found, list | tuple) else [found]
+    if not all(isinstance(one, Prediction | str) for one in listed):
         raise SettingError(
-            f"the overlay of {trainer_type.__name__} returned a {type(found).__name__}: return a "
+            f"the overlay of {trainer} returned a {type(found).__name__}: return a "
             "Prediction, a string that says why there is none, or a list of these"
         )
-    return found
+    return listed  # type: ignore[return-value]
+
+
+def _by_line(parts: list[Prediction], grid: Array) -> dict[str, Prediction]:
+    """THEORY or a reference's name → all that is predicted under it."""
+    lines: dict[str, Prediction] = {}
+    for part in parts:
+        name = part.reference or THEORY
+        lines[name] = _merged(lines[name], part, grid) if name in lines else part
+    return lines
 
 
 def _merged(one: Prediction, other: Prediction, grid: Array) -> Prediction:
@@ -178,17 +230,6 @@ def _dense_grid(alphas: Array, points: int, pole: float) -> Array:
     even = np.linspace(low, high, 2 * points // 3), np.geomspace(low, high, points // 3)
     grid = np.append(np.concatenate(even).round(9), around)
     return grid[(low < grid) & (grid < high)]
-
-
-def _bias_scale(name: str, value: Array) -> Array:
-    """What the O(1/N) bias is relative to. An overlap near 1 is biased only through its angle."""
-    return np.minimum(abs(value), 2 * (1 - value**2)) if name == "overlap" else abs(value)
-
-
-def _unit(setting: Setting, name: str) -> float:
-    if name in ("generalization_error", "learning_error", "test_error"):
-        return setting._labels.moments.power
-    return 1.0 if name in ("classification_error", "overlap") else 0.0
 
 
 def _list(alphas: Array) -> str:

@@ -15,29 +15,34 @@ __all__ = ["Orthogonal", "Pool", "Random"]
 
 
 class Selection:
-    _candidates: int = 1
+    """Makes a query from random inputs. A new one writes `make_query` and `field_density`."""
+
+    @property
+    def candidate_count(self) -> int:
+        """How many random inputs one query is made from."""
+        return 1
+
+    @property
+    def field_density(self) -> ArrayFunction | None:
+        """Of the query's normalised field u = h/√Q, for the theory; None where u = 0."""
+        return normal_density
 
     def choose(self, weight: Tensor, candidates: Tensor) -> Tensor:
-        """The query [..., N] for weights [..., N], made from random `candidates` [..., K, N]."""
+        """The query [..., N] to put to the teacher.
+
+        Args:
+            weight: The student's, [..., N].
+            candidates: Random inputs [..., K, N]. Only a pool uses more than the first.
+
+        >>> Orthogonal().choose(torch.tensor([1.0, 0.0]), torch.tensor([[0.3, 0.7]]))
+        tensor([0.0000, 0.7000])
+        """
         is_binary = bool((candidates.abs() == 1).all())
-        return self._choose(weight.detach(), candidates, is_binary)
+        return self.make_query(weight.detach(), candidates, is_binary)
 
-    def _choose(self, weight: Tensor, candidates: Tensor, is_binary: bool) -> Tensor:
+    def make_query(self, weight: Tensor, candidates: Tensor, is_binary: bool) -> Tensor:
+        """As `choose`, told whether the inputs are ±1: looking would wait for the device."""
         return candidates[..., 0, :]
-
-    @property
-    def _is_users(self) -> bool:
-        """Whether `choose` is a user's own, which no shortcut and no theory may stand in for."""
-        return _checks.overrides(self, Selection, "choose")
-
-    @property
-    def _is_random(self) -> bool:
-        return isinstance(self, Random) and not self._is_users
-
-    @property
-    def _density(self) -> ArrayFunction | None:
-        """Of the query's normalised field u = h/√Q; None where u = 0."""
-        return normal_density
 
 
 @dataclass
@@ -53,7 +58,7 @@ class Orthogonal(Selection):
     which leaves a field of about 300·√Q/N³ at N of a few hundred.
     """
 
-    def _choose(self, weight: Tensor, candidates: Tensor, is_binary: bool) -> Tensor:
+    def make_query(self, weight: Tensor, candidates: Tensor, is_binary: bool) -> Tensor:
         inputs = candidates[..., 0, :]
         if is_binary:
             return _flip_pair(weight, _flip_prefix(weight, inputs))
@@ -61,27 +66,34 @@ class Orthogonal(Selection):
         return inputs - weight * ((weight * inputs).sum(-1, keepdim=True) / power)
 
     @property
-    def _density(self) -> None:
+    def field_density(self) -> None:
         return None
 
 
 @dataclass
 class Pool(Selection):
-    """Ask about the input of least |h| among `size` random ones. Only labels count in α."""
+    """Ask about the input of least |h| among some random ones. Only labels count in α.
+
+    Args:
+        size: How many inputs each query is chosen from.
+    """
 
     size: int = 10
 
     def __post_init__(self) -> None:
         _checks.whole("size", self.size, 1, 1000)
-        self._candidates = self.size
 
-    def _choose(self, weight: Tensor, candidates: Tensor, is_binary: bool) -> Tensor:
+    @property
+    def candidate_count(self) -> int:
+        return self.size
+
+    def make_query(self, weight: Tensor, candidates: Tensor, is_binary: bool) -> Tensor:
         fields = weight.unsqueeze(-2) @ candidates.mT
         best = fields.abs().argmin(-1, keepdim=True)
         return torch.take_along_dim(candidates, best, dim=-2).squeeze(-2)
 
     @property
-    def _density(self) -> ArrayFunction:
+    def field_density(self) -> ArrayFunction:
         def density(u: Array) -> Array:
             others_larger = scipy.special.erfc(np.abs(u) / math.sqrt(2)) ** (self.size - 1)
             return self.size * normal_density(u) * others_larger
@@ -89,10 +101,20 @@ class Pool(Selection):
         return density
 
 
+def has_own_choose(selection: Selection) -> bool:
+    """Whether `choose` is a user's own, which no shortcut and no theory may stand in for."""
+    return _checks.overrides(selection, Selection, "choose")
+
+
+def is_random(selection: Selection) -> bool:
+    return isinstance(selection, Random) and not has_own_choose(selection)
+
+
 def _flip_prefix(weight: Tensor, inputs: Tensor) -> Tensor:
     """Negate the first k signs. As k runs from 0 to N the field runs from h to −h, past 0."""
     sums = torch.nn.functional.pad((weight * inputs).cumsum(-1), (1, 0))
-    k = (sums[..., -1:] - 2 * sums).abs()[..., :-1].argmin(-1, keepdim=True)
+    fields = sums[..., -1:] - 2 * sums[..., :-1]
+    k = fields.abs().argmin(-1, keepdim=True)
     return torch.where(torch.arange(inputs.shape[-1], device=k.device) < k, -inputs, inputs)
 
 

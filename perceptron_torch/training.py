@@ -10,11 +10,11 @@ from torch import Tensor, nn
 from . import _checks
 from ._arrays import as_tensor
 from ._devices import in_float64, like
+from ._fitting import check_sign_labels
 from .metrics import learning_error
 from .perceptron import Readout, Student
-from .rules import surprise, width_from_norm
+from .rules import optimal_step, width_from_norm
 from .trainers import Pseudoinverse
-from .trainers.data import check_sign_labels
 
 __all__ = ["ExpectedStabilityLoss", "StoppingCriterion"]
 
@@ -24,6 +24,14 @@ class StoppingCriterion:
     """Says stop once E_L ≤ minimum + ε (Bös, Kinzel & Opper, eq. 56): `if stop(loss): break`.
 
     `metrics.learning_error` is the E_L meant here: half of `nn.MSELoss`.
+
+    Args:
+        epsilon: ε, the excess error to leave.
+        minimum: The least error that the model can reach.
+
+    >>> stop = StoppingCriterion(epsilon=0.1, minimum=0.2)
+    >>> stop(0.5), stop(0.25)
+    (False, True)
     """
 
     epsilon: float
@@ -37,7 +45,14 @@ class StoppingCriterion:
     def for_linear(
         cls, epsilon: float, inputs: Any, targets: Any, *, bias: bool = False
     ) -> "StoppingCriterion":
-        """With the least E_L of a linear model on `inputs` [P, N] and `targets` [P] or [P, K]."""
+        """With the least E_L of a linear model as its minimum.
+
+        Args:
+            epsilon: ε.
+            inputs: [P, N].
+            targets: [P] or [P, K].
+            bias: Whether the model has one.
+        """
         S, y = in_float64(as_tensor("inputs", inputs)), as_tensor("targets", targets)
         if S.ndim != 2 or y.ndim not in (1, 2):
             raise _checks.SettingError(
@@ -52,6 +67,11 @@ class StoppingCriterion:
         return cls(epsilon, least.item())
 
     def __call__(self, error: Tensor | float) -> bool:
+        """Whether to stop.
+
+        Args:
+            error: E_L, as a number or a scalar tensor.
+        """
         value = float(error.detach() if isinstance(error, Tensor) else error)
         if not math.isfinite(value):
             raise _checks.SettingError(f"the learning error is {value}: lower the learning rate")
@@ -61,9 +81,14 @@ class StoppingCriterion:
 class ExpectedStabilityLoss(nn.Module):
     """−s²·ln(p + (1 − 2p)Φ(σh/s)) on fields h and labels σ = ±1 of the same shape.
 
-    Its gradient in h is −F of Kinouchi & Caticha, eq. 12. `width` is s: a number, or a `Student`
-    that starts at W = 0, whose own norm gives s = √(1 − Q). With the student, one example a step
-    and `SGD(lr=1)`, training is the expected-stability rule itself.
+    Its gradient in h is −F of Kinouchi & Caticha, eq. 12.
+
+    Args:
+        width: s: a number, or a `Student` that starts at W = 0, whose own norm gives s = √(1 − Q).
+            With the student, one example a step and `SGD(lr=1)`, training is the
+            expected-stability rule itself.
+        flip: The chance p that it assumes for a wrong label.
+        reduction: "mean", "sum" or "none", as for torch's losses.
     """
 
     def __init__(
@@ -80,6 +105,12 @@ class ExpectedStabilityLoss(nn.Module):
         self.width, self.flip, self.reduction = width, flip, reduction
 
     def forward(self, field: Tensor, label: Tensor) -> Tensor:
+        """The loss.
+
+        Args:
+            field: h, of any shape.
+            label: ±1, of the same shape.
+        """
         if field.shape != label.shape:
             raise _checks.SettingError(
                 f"labels have shape {list(label.shape)}: use the fields' {list(field.shape)}"
@@ -93,7 +124,7 @@ class ExpectedStabilityLoss(nn.Module):
         else:
             log_chance = torch.special.log_ndtr(z)
         # Autograd through ln Φ loses its digits on gross mistakes, so the slope is attached as is.
-        slope = -surprise(stability.detach(), width, self.flip)
+        slope = -optimal_step(stability.detach(), width, self.flip)
         loss = like(slope * (stability - stability.detach()) - width**2 * log_chance, field)
         return loss if self.reduction == "none" else getattr(loss, self.reduction)()
 

@@ -1,13 +1,38 @@
-"""Whether a simulated mean agrees with its prediction."""
+"""Whether a simulated mean agrees with its prediction. The whole margin is put together here."""
 
 import math
+from collections.abc import Sequence
+from typing import NamedTuple
 
+import numpy as np
 import scipy.special
+import torch
+
+from ._quadrature import Array
+from .quantities import Metric, Scale
 
 AGREES, DIFFERS, INCONCLUSIVE, NO_THEORY = "agrees", "differs", "inconclusive", "no theory"
 
 FALSE_ALARM = 0.01  # the chance that noise alone makes any row of a curve differ
 PRECISION = 0.1  # a margin above this share of the value is too wide to call agreement
+_ROUNDING = {torch.float64: 1e-7, torch.float32: 1e-5}
+
+
+class Margin(NamedTuple):
+    """How far a mean may lie from its prediction. A part that is not known is NaN."""
+
+    statistical: float
+    finite_size: float
+    rounding: float
+
+    @classmethod
+    def of(cls, sem: float, runs: int, rows: int, finite_size: float, rounding: float) -> "Margin":
+        """For one of the `rows` of a curve that have a prediction."""
+        return cls(critical_t(runs, rows) * sem, finite_size, rounding)
+
+    @property
+    def total(self) -> float:
+        return self.statistical + self.finite_size + self.rounding
 
 
 def critical_t(runs: int, rows: int) -> float:
@@ -15,14 +40,38 @@ def critical_t(runs: int, rows: int) -> float:
     return float(-scipy.special.stdtrit(runs - 1, FALSE_ALARM / (2 * max(rows, 1))))
 
 
-def judge(mean: float, theory: float, margin: float, rounding: float, valid: bool) -> str:
-    """`margin` is t standard errors, plus the finite-size allowance, plus `rounding`."""
+def finite_size_part(
+    predicted: Array, one_example_off: Sequence[Array], nearby: Sequence[Array], bias: Array
+) -> Array:
+    """The theory's change over one example, plus the trainer's corrections, plus the problem's.
+
+    Args:
+        predicted: The theory at the curve's loads.
+        one_example_off: The theory with one example fewer, and with one more.
+        nearby: Values that a finite N could give instead. Offsets in one direction add up.
+        bias: The problem's own, from `Problem.bias`.
+    """
+    with np.errstate(invalid="ignore"):  # at a pole, ∞ − ∞
+        over_one_example = np.fmax(*(abs(other - predicted) for other in one_example_off))
+        offsets = np.array([other - predicted for other in (predicted, *nearby)])
+        upwards, downwards = np.maximum(offsets, 0).sum(0), np.maximum(-offsets, 0).sum(0)
+    return np.nan_to_num(over_one_example) + np.maximum(upwards, downwards) + bias
+
+
+def rounding_part(
+    metric: Metric, predicted: Array, label_power: float, dtype: torch.dtype
+) -> Array:
+    """Below this, a difference is numerically zero."""
+    unit = {Scale.LABELS: label_power, Scale.ONE: 1.0, Scale.OWN: 0.0}[metric.scale]
+    return _ROUNDING[dtype] * np.fmax(abs(predicted), unit)
+
+
+def judge(mean: float, theory: float, margin: Margin, is_valid: bool) -> str:
     if math.isnan(theory):
         return NO_THEORY
-    if not (valid and math.isfinite(theory)) or math.isnan(margin):
+    if not (is_valid and math.isfinite(theory)) or math.isnan(margin.total):
         return INCONCLUSIVE
-    if abs(mean - theory) > margin:
+    if abs(mean - theory) > margin.total:
         return DIFFERS
-    if margin < PRECISION * abs(theory) or max(abs(mean), abs(theory)) <= rounding:
-        return AGREES
-    return INCONCLUSIVE
+    both_are_zero = max(abs(mean), abs(theory)) <= margin.rounding
+    return AGREES if margin.total < PRECISION * abs(theory) or both_are_zero else INCONCLUSIVE

@@ -6,9 +6,13 @@ import numpy as np
 import torch
 
 from perceptron_torch import Student, Teacher, learning_curve, predicted_curve, rules, trainers
+from perceptron_torch._streams import Streams
 from perceptron_torch.activations import Linear, PiecewiseLinear, Sign, Tanh
 from perceptron_torch.examples import Ising
+from perceptron_torch.problems import choose_problem
 from perceptron_torch.selection import Orthogonal, Pool
+from perceptron_torch.simulation.job import Job
+from perceptron_torch.simulation.plan import Options
 
 SIGNS = Sign(), Sign()
 
@@ -52,6 +56,17 @@ WAYS = {
 def small_curve(way, **changes):
     *setting, options = WAYS[way]
     return learning_curve(*setting, **{"n": 15, "runs": 6, "alphas": [0.6, 3]} | options | changes)
+
+
+def job_of(teacher, student, trainer, alphas, inputs="ising", runs=1, memory_gb=2, **details):
+    problem = choose_problem(teacher, student, inputs, **details)
+    return Job(problem, trainer, alphas, Options.of(runs, memory_gb=memory_gb))
+
+
+def source_of(run_ids, seed=0, inputs="ising", n=100):
+    """The sign teachers and the examples of those runs."""
+    streams = Streams(seed, run_ids, torch.device("cpu"), torch.float64)
+    return choose_problem(*SIGNS, inputs, n=n).source(streams, 0)
 
 
 def assert_same_values(one, other, runs=slice(None), loads=slice(None), tolerance=1e-7):

@@ -1,6 +1,5 @@
 """Runs the commands and snippets of each page, in order, in an empty folder."""
 
-import doctest
 import re
 import shlex
 import sys
@@ -10,7 +9,6 @@ import pytest
 import torch
 
 from experiments.cli import main
-from perceptron_torch import jobs
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -30,6 +28,7 @@ def run_command(line, monkeypatch):
             raise
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if "```" in p.read_text("utf-8")], ids=lambda p: p.name
 )
@@ -46,7 +45,7 @@ def test_a_pages_commands_and_snippets_run(page, tmp_path, monkeypatch):
             Path(file[1]).write_text(code, "utf-8")
         elif language == "python":
             exec(code, names)
-        else:
+        elif language != "text":
             assert language == "sh"
             for line in code.splitlines():
                 run_command(line, monkeypatch)
@@ -60,7 +59,3 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
             assert anchor in [heading.lower().replace(" ", "-") for heading in headings]
-
-
-def test_the_docstring_example():
-    assert doctest.testmod(jobs) == (0, 4)

@@ -1,25 +1,51 @@
 """The architecture, the public names and the examples."""
 
 import ast
+import doctest
 import importlib
+import inspect
+import pkgutil
 import re
 import runpy
+import tomllib
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parents[1]
-LIBRARY = ROOT / "perceptron_torch"
 # A module may import only from its own layer and the ones before it.
-LAYERS = [
-    {"_checks", "_loads", "_quadrature", "verdict", "_devices", "_arrays"},
-    {"theory", "solvers"},
-    {"activations", "perceptron", "examples", "metrics", "_inversion", "rules", "selection"},
-    {"setting", "_source", "predictions"},
-    {"trainers"},
-    {"training", "overlays", "_simulation", "curves"},
-    {"jobs", "__init__"},
-]
+LAYERS = {
+    "perceptron_torch": [
+        "_checks _loads _quadrature _devices _arrays _streams quantities",
+        "theory finite_size verdict",
+        "activations perceptron examples metrics _inversion rules selection",
+        "problems",
+        "solvers procedures setting",
+        "_fitting",
+        "trainers",
+        "predictions training",
+        "overlays curves",
+        "simulation",
+        "jobs _old_pickles __init__",
+    ],
+    "experiments": [
+        "errors shell request",
+        "config",
+        "store",
+        "pages",
+        "commands",
+        "cli __init__ __main__",
+    ],
+}
+# Where each of these may be imported, if anywhere.
+HOMES = {
+    "experiments": "experiments",
+    "hydra": "experiments/config",
+    "omegaconf": "experiments/config",
+    "tensorboard": "experiments/pages",
+    "matplotlib": "experiments/pages",
+    "sklearn": "nowhere",
+}
 PUBLIC = {
     "perceptron_torch": (
         "Curve Prediction Readout Setting SettingError Student Teacher learning_curve "
@@ -43,6 +69,7 @@ PUBLIC = {
     "perceptron_torch.training": "ExpectedStabilityLoss StoppingCriterion",
     "experiments": "load plot",
 }
+INTERNAL_METHODS = "next_inputs", "make_query"
 
 
 def imports(path):
@@ -56,24 +83,64 @@ def imports(path):
             yield from ([*base, *module, alias.name] for alias in node.names)
 
 
-def layer(name):
-    return next(index for index, names in enumerate(LAYERS) if name in names)
+def layer(package, name):
+    return next(index for index, names in enumerate(LAYERS[package]) if name in names.split())
 
 
-def test_imports_point_one_way():
-    for path in LIBRARY.rglob("*.py"):
-        own = layer(path.relative_to(LIBRARY).parts[0].removesuffix(".py"))
-        for package, *rest in imports(path):
-            assert package not in (
-                "experiments",
-                "hydra",
-                "omegaconf",
-                "tensorboard",
-                "matplotlib",
-                "sklearn",
-            ), path
-            assert "tensorboard" not in rest, path
-            assert package != "perceptron_torch" or layer(rest[0]) <= own, (path, rest)
+@pytest.mark.parametrize("package", LAYERS)
+def test_imports_point_one_way(package):
+    for path in (ROOT / package).rglob("*.py"):
+        own = layer(package, path.relative_to(ROOT).parts[1].removesuffix(".py"))
+        for parts in imports(path):
+            assert parts[0] != package or layer(package, parts[1]) <= own, (path, parts)
+            for name in HOMES.keys() & parts:
+                assert path.is_relative_to(ROOT / HOMES[name]), (path, name)
+
+
+def test_the_wheel_lists_every_package():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["setuptools"]
+    found = [path.parent for package in LAYERS for path in (ROOT / package).rglob("__init__.py")]
+    names = {".".join(path.relative_to(ROOT).parts) for path in found}
+    assert set(listed["packages"]) == names | {"experiments.conf"}
+
+
+def test_the_architecture_names_only_files_that_exist():
+    page = (ROOT / "docs/architecture.md").read_text("utf-8")
+    names = re.findall(r"`([\w/]+(?:\.py|/))`", page)
+    homes = ROOT, *(ROOT / package for package in LAYERS)
+    assert len(names) > 30
+    assert [n for n in names if not any((home / n).exists() for home in homes)] == []
+
+
+def public_callables(module):
+    for name in PUBLIC[module].split():
+        value = getattr(importlib.import_module(module), name)
+        if name not in ("Curve", "SettingError"):  # users do not construct these
+            yield value, getattr(value, "__mro__", [value])
+        for method in dir(value) if inspect.isclass(value) else ():
+            owners = [base for base in value.__mro__ if method in vars(base)]
+            is_ours = owners and owners[0].__module__.startswith("perceptron_torch")
+            is_named = method == "__call__" or not method.startswith("_")
+            if is_ours and is_named and method not in INTERNAL_METHODS:
+                bound = getattr(value, method)
+                if inspect.isfunction(bound) or inspect.ismethod(bound):
+                    yield bound, [getattr(base, method) for base in owners]
+
+
+@pytest.mark.parametrize("module", PUBLIC)
+def test_every_public_argument_is_explained(module):
+    """In its own docstring, or in that of the method or class that it inherits from."""
+    for function, sources in public_callables(module):
+        text = "\n".join(source.__doc__ or "" for source in sources)
+        names = set(inspect.signature(function).parameters) - {"self"}
+        assert {name for name in names if f"    {name}: " not in text} == set(), function
+
+
+def test_the_examples_in_docstrings_run():
+    modules = pkgutil.walk_packages([str(ROOT / "perceptron_torch")], "perceptron_torch.")
+    results = [doctest.testmod(importlib.import_module(module.name)) for module in modules]
+    assert sum(result.failed for result in results) == 0
+    assert sum(result.attempted > 0 for result in results) >= 12
 
 
 @pytest.mark.parametrize("module", PUBLIC)
@@ -102,12 +169,14 @@ def test_example_of_own_activation_and_rule(example):
     assert example("own_activation_and_rule") == [[12, 12]] * 3
 
 
+@pytest.mark.slow
 def test_example_of_the_committee_machine(example):
     ((early, late, final),) = example("committee_machine")
     assert 0.5 < late / early < 2
     assert final < late / 100
 
 
+@pytest.mark.slow
 def test_example_of_the_digits(example):
     (before, peak, after), stopped = example("digits_readout")
     assert peak > 2 * max(before, after)

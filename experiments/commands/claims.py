@@ -143,7 +143,7 @@ def online_claims(presets: Presets, options: dict[str, Any]) -> Iterator[Claim]:
     norm, overlap = np.sqrt(optimal.values("Q")).mean(0), optimal.values("overlap").mean(0)
     gap = np.abs(norm - overlap).max()
     # 1/N is the size of one step, and so of the finite-size corrections.
-    bound = 1 / optimal._outline.n + 3 * np.nanmax(
+    bound = 1 / optimal.outline.n + 3 * np.nanmax(
         [0, *mean_and_error(optimal.values("overlap"))[1]]
     )
     yield Claim(

@@ -29,15 +29,15 @@ def reproduce(overrides: list[str]) -> None:
     }
     first = requests[PRESETS[0]]
 
-    from ..config.build import build_all
+    from ..config.build import build
     from ..pages import board, tables
     from ..pages.page import write_page
     from ..pages.sections import HOW_TO_READ, preset_section
     from . import claims
     from .run import run
 
-    checked = build_all(first)[0].settings
-    settings = {key: checked[key] for key in ("seed", "runs", "dtype")}
+    checked, _ = build(first.curves[0])
+    settings = {key: checked.settings[key] for key in ("seed", "runs", "dtype")}
     with (
         continuable(first.command, first.out),
         claim(first.out, "reproduction", settings, first.command) as folder,

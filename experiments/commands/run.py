@@ -4,10 +4,11 @@ import dataclasses
 from pathlib import Path
 from typing import NamedTuple
 
+from perceptron_torch.simulation.job import Job
 from perceptron_torch.verdict import INCONCLUSIVE
 
 from .. import shell
-from ..config.build import Task, build_all
+from ..config.build import build_all
 from ..errors import UsageError
 from ..pages import board, figures, tables
 from ..request import FigureSpec, Request, continuable
@@ -69,36 +70,36 @@ def run(
     request: Request, parent: Folder | None = None, name: str = "", with_figure: bool = True
 ) -> Outcome:
     """Into `request.out`, or with a `name` into the job of `parent` that has these settings."""
-    tasks = build_all(request)
-    settings = tasks[0].settings
+    built = build_all(request)
+    first, first_job = built[0]
+    kind, settings = "run", first.settings
     if request.parts:
-        settings = {str(i): task.settings for i, task in enumerate(tasks)}
+        kind, settings = "figure", {str(i): curve.settings for i, (curve, _) in enumerate(built)}
     path = parent.job_path(name, settings) if parent and name else request.out
-    kind = "figure" if request.parts else "run"
     with claim(path, kind, settings, request.command, parent) as folder:
         was_finished = folder.is_continued and folder.manifest["finished"]
         if request.parts:
-            entries = _run_figure(folder, tasks, request, with_figure)
+            entries = _run_figure(folder, request, built, with_figure)
         else:
-            entries = [_run_curve(folder, tasks[0], request, with_figure)]
-    return Outcome(path, entries, was_finished, str(tasks[0].job.setting.device))
+            entries = [_run_curve(folder, first, first_job, request.figure, with_figure)]
+    return Outcome(path, entries, was_finished, str(first_job.options.device))
 
 
 def _run_figure(
-    folder: Folder, tasks: list[Task], request: Request, with_figure: bool
+    folder: Folder, request: Request, built: list[tuple[Request, Job]], with_figure: bool
 ) -> list[Entry]:
     if folder.manifest and not folder.is_continued:
-        for task in tasks:
-            try_one_run(task)
+        for curve, job in built:
+            try_one_run(curve, job)
     folder.begin(**provenance(request))
-    entries, curves = [], []
+    entries, listed = [], []
     try:
-        for task in tasks:
-            path = folder.job_path(task.label, task.settings)
-            with claim(path, "run", task.settings, request.command, folder) as part:
-                entry = _run_curve(part, task, request, with_figure=False)
-            entries.append(dataclasses.replace(entry, label=task.label))
-            curves.append({"folder": path.name, "label": task.label})
+        for curve, job in built:
+            path = folder.job_path(curve.label, curve.settings)
+            with claim(path, "run", curve.settings, request.command, folder) as part:
+                entry = _run_curve(part, curve, job, spec=None, with_figure=False)
+            entries.append(dataclasses.replace(entry, label=curve.label))
+            listed.append({"folder": path.name, "label": curve.label})
     except UsageError:
         if not any(folder.jobs()):
             folder.discard()
@@ -106,17 +107,20 @@ def _run_figure(
     folder.write("results.csv", tables.to_csv(Results(entries).rows()))
     if with_figure:
         board.write_image(folder, _write_figure(folder, entries, request.figure))
-    folder.update(finished=True, figure=dataclasses.asdict(request.figure), curves=curves)
+    folder.update(finished=True, figure=dataclasses.asdict(request.figure), curves=listed)
     return entries
 
 
-def _run_curve(folder: Folder, task: Task, request: Request, with_figure: bool) -> Entry:
-    has_new_runs = simulate_missing(folder, task, request)
+def _run_curve(
+    folder: Folder, request: Request, job: Job, spec: FigureSpec | None, with_figure: bool
+) -> Entry:
+    """`spec` is None for a curve of a preset, which has no figure of its own."""
+    has_new_runs = simulate_missing(folder, request, job)
     if not (folder.path / arrays.THEORY).exists():
-        arrays.save_theory(folder, task.job.predict())
+        arrays.save_theory(folder, job.predict())
     entry = load_entry(folder)
     table = tables.to_csv(entry.curve.rows())
-    drawn = None if request.parts else dataclasses.asdict(request.figure)
+    drawn = dataclasses.asdict(spec) if spec else None
     is_drawn = drawn == folder.manifest.get("figure") and all(
         folder.ledger.owns(name) for name in ("curve.png", "curve.pdf")
     )
@@ -124,9 +128,9 @@ def _run_curve(folder: Folder, task: Task, request: Request, with_figure: bool) 
     if has_new_runs or not is_current or (with_figure and not is_drawn):
         folder.write("results.csv", table)
         png = None
-        if with_figure:
-            title = request.figure.title or describe(entry)
-            png = _write_figure(folder, [entry], dataclasses.replace(request.figure, title=title))
+        if spec and with_figure:
+            titled = dataclasses.replace(spec, title=spec.title or describe(entry))
+            png = _write_figure(folder, [entry], titled)
         board.write_events(folder, entry, png)
         folder.update(finished=True, figure=drawn)
     return entry

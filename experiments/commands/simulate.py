@@ -10,9 +10,11 @@ from typing import Any
 import torch
 
 from perceptron_torch import SettingError
-from perceptron_torch._source import fingerprint_of_draws
+from perceptron_torch._streams import fingerprint_of_draws
+from perceptron_torch.simulation.corrections import corrections_of
+from perceptron_torch.simulation.job import Job
 
-from ..config.build import Task, with_full_key
+from ..config.build import with_full_key
 from ..errors import UsageError
 from ..pages.progress import Progress
 from ..pages.series import check_drawable
@@ -23,20 +25,20 @@ from ..store.folder import Folder
 _PACKAGES = ("perceptron-torch", "torch", "numpy", "scipy", "hydra-core")
 
 
-def simulate_missing(folder: Folder, task: Task, request: Request) -> bool:
+def simulate_missing(folder: Folder, request: Request, job: Job) -> bool:
     """Returns whether there was anything to simulate."""
-    job, runs = task.job, task.settings["runs"]
-    missing = _missing(folder, task) if folder.is_continued else [range(runs)]
+    runs = job.options.runs
+    missing = _missing(folder, job) if folder.is_continued else [range(runs)]
     if not missing:
         return False
-    loads, device = len(job.outline.counts), str(job.setting.device)
-    details = {"label": task.label, "outline": dataclasses.asdict(job.outline), "device": device}
+    loads, device = len(job.outline.counts), str(job.options.device)
+    details = {"label": request.label, "outline": dataclasses.asdict(job.outline), "device": device}
     details |= provenance(request)
-    details |= {"draws": fingerprint_of_draws(), "corrections": job.corrections}
+    details |= {"draws": fingerprint_of_draws(), "corrections": corrections_of(job.procedure)}
     done = (runs - sum(map(len, missing))) * loads
-    bar = Progress(f"{task.label} on {device}".strip(), runs * loads, done)
-    chunks = job.simulate(missing, task.plan, bar.update)
-    with bar, _naming_keys(task), contextlib.closing(chunks):
+    bar = Progress(f"{request.label} on {device}".strip(), runs * loads, done)
+    chunks = job.simulate(missing, bar.update)
+    with bar, _naming_keys(request), contextlib.closing(chunks):
         for run_ids, chunk in chunks:
             if run_ids.start == 0 or request.figure.x != "step":  # only first runs are traced
                 check_drawable(request.figure, chunk)
@@ -47,10 +49,10 @@ def simulate_missing(folder: Folder, task: Task, request: Request) -> bool:
     return True
 
 
-def try_one_run(task: Task) -> None:
+def try_one_run(request: Request, job: Job) -> None:
     """Find a setting that fails at once, before old results make way for it."""
-    with _naming_keys(task):
-        next(task.job.simulate([range(1)], task.plan._replace(threads=1)))
+    with _naming_keys(request):
+        list(job.simulate([range(1)]))
 
 
 def provenance(request: Request) -> dict[str, Any]:
@@ -66,17 +68,19 @@ def provenance(request: Request) -> dict[str, Any]:
     }
 
 
-def _missing(folder: Folder, task: Task) -> list[range]:
+def _missing(folder: Folder, job: Job) -> list[range]:
     """The runs that a stored folder lacks, if new ones belong with those that it has."""
     manifest, fix = folder.manifest, "use overwrite=true to start afresh, or another out"
-    if lacking := [c for c in task.job.corrections if c not in manifest.get("corrections", [])]:
+    if lacking := [
+        c for c in corrections_of(job.procedure) if c not in manifest.get("corrections", [])
+    ]:
         raise UsageError(
             f"{folder.path} is from before a correction that changes its values "
             f"(now {lacking[0]}): {fix}"
         )
-    missing = arrays.missing_runs(folder.path, task.settings["runs"])
+    missing = arrays.missing_runs(folder.path, job.options.runs)
     if missing:
-        arrays.load_chunks(folder, len(task.job.outline.counts))  # refuse now, not after the work
+        arrays.load_chunks(folder, len(job.outline.counts))  # refuse now, not after the work
         if manifest.get("draws", released.DRAWS) != fingerprint_of_draws():
             numpy = manifest.get("versions", {}).get("numpy", "of that time")
             raise UsageError(
@@ -87,8 +91,8 @@ def _missing(folder: Folder, task: Task) -> list[range]:
 
 
 @contextlib.contextmanager
-def _naming_keys(task: Task) -> Iterator[None]:
+def _naming_keys(request: Request) -> Iterator[None]:
     try:
         yield
     except SettingError as error:
-        raise with_full_key(error, task.settings, "trainer") from error
+        raise with_full_key(error, request.settings, "trainer") from error

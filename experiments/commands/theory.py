@@ -2,8 +2,6 @@
 
 import dataclasses
 
-import numpy as np
-
 from perceptron_torch.jobs import predicted_rows
 
 from ..config.build import build
@@ -18,19 +16,19 @@ from ..store.folder import claim
 def write_theory(requests: list[Request]) -> None:
     """One request, or one for each point of a sweep."""
     first = requests[0]
-    tasks = [build(curve, is_simulated=False) for request in requests for curve in request.curves]
-    flats = [keys.flatten(task.settings) for task in tasks]
+    built = [build(curve, is_simulated=False) for request in requests for curve in request.curves]
+    curves, jobs = zip(*built, strict=True)
+    flats = [keys.flatten(curve.settings) for curve in curves]
     varied = keys.differing(flats)
     spec = first.figure
     if spec.x not in ("load", "effective_load"):
         spec = type(spec)()  # a trajectory has no theory, so the learning curve stands in
-    spec = dataclasses.replace(spec, y=spec.y[:1] or [tasks[0].job.outline.lead])
+    spec = dataclasses.replace(spec, y=spec.y[:1] or [jobs[0].outline.lead])
 
     rows, series, shown, reasons = [], [], [], []
-    for task, flat in zip(tasks, flats, strict=True):
-        label = task.label if len(requests) == 1 else keys.describe(flat, varied)
-        theory, outline = task.job.predict(), task.job.outline
-        alphas = np.array(outline.counts) / outline.n
+    for curve, job, flat in zip(curves, jobs, flats, strict=True):
+        label = curve.label if len(requests) == 1 else keys.describe(flat, varied)
+        theory, alphas = job.predict(), job.outline.alphas
         reasons += [note for note in theory.notes if note.startswith("No theory")]
         own: list[tables.Row] = [
             row | ({"label": label} if label else {}) for row in predicted_rows(theory, alphas)
@@ -42,7 +40,7 @@ def write_theory(requests: list[Request]) -> None:
         ]
         shown += [
             [tables.number(row["alpha"]), tables.number(row["value"]), row["curve"], label]
-            for row in (lead[i] for i in tables.spread(len(lead), 8 if len(tasks) == 1 else 3))
+            for row in (lead[i] for i in tables.spread(len(lead), 8 if len(jobs) == 1 else 3))
         ]
     if not rows:
         raise UsageError(f"{reasons[0]} The run command can still simulate it.")
@@ -50,7 +48,7 @@ def write_theory(requests: list[Request]) -> None:
         metrics = dict.fromkeys(row["metric"] for row in rows)
         raise UsageError(unknown(f"predicted metric figure.y={spec.y[0]}", spec.y[0], metrics))
 
-    settings = {str(i): task.settings for i, task in enumerate(tasks)}
+    settings = {str(i): curve.settings for i, curve in enumerate(curves)}
     with claim(first.out, "prediction", settings, first.command) as folder:
         figure = figures.compose(series, spec)
         folder.begin()

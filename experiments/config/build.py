@@ -1,11 +1,10 @@
 """From plain settings to the library's objects, with every check made before any work."""
 
+import dataclasses
 import functools
 import inspect
-import math
 import os
 import sys
-from dataclasses import dataclass
 from typing import Any
 
 import hydra
@@ -13,12 +12,13 @@ from hydra.errors import InstantiationException
 
 from perceptron_torch import SettingError
 from perceptron_torch._loads import parse_loads
-from perceptron_torch._simulation import Plan
-from perceptron_torch.jobs import Job
+from perceptron_torch.problems import choose_problem
+from perceptron_torch.simulation.job import Job
+from perceptron_torch.simulation.plan import Options
 from perceptron_torch.trainers import Iterated
 
 from ..errors import UsageError, unknown
-from ..request import Request, Settings
+from ..request import Request, Settings, in_one_spelling
 from .errors import in_config_spelling
 
 _NOISE = {"output_noise": 0.0, "flip": 0.0}
@@ -28,21 +28,15 @@ _UNCHOSEN: dict[str, Any] = {
 }
 
 
-@dataclass(frozen=True)
-class Task:
-    """One curve that is ready to run."""
+def build(request: Request, is_simulated: bool = True) -> tuple[Request, Job]:
+    """The job of one curve. For its theory alone it needs no device and no memory.
 
-    label: str
-    settings: Settings  # in one spelling, and without the groups that the trainer does not use
-    job: Job
-    plan: Plan
-
-
-def build(request: Request, is_simulated: bool = True) -> Task:
-    """One curve. For its theory alone it needs no device and no memory."""
+    The request comes back with its settings as they are stored: in one spelling, and without the
+    groups that the trainer does not use.
+    """
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())  # where a user's own classes are
-    settings = {
+    settings: Settings = {
         key: _with_numbers(key, value) if isinstance(value, dict) and key != "alphas" else value
         for key, value in request.settings.items()
     }
@@ -58,31 +52,33 @@ def build(request: Request, is_simulated: bool = True) -> Task:
     teacher = dict(settings["teacher"])
     noise = {key: teacher.pop(key, default) for key, default in _NOISE.items()}
     try:
-        job = Job.of(
+        problem = choose_problem(
             _instantiate("teacher", teacher),
             _instantiate("student", settings["student"]),
-            trainer,
-            inputs=_instantiate("inputs", settings["inputs"]),
-            device=request.device if is_simulated else "cpu",
-            _is_simulated=is_simulated,
+            _instantiate("inputs", settings["inputs"]),
+            n=settings["n"],
+            test_examples=settings["test_examples"],
             **noise,
-            **{key: settings[key] for key in ("alphas", "n", "seed", "dtype", "test_examples")},
-            save_weights=settings["save_weights"],
         )
+        options = Options.of(
+            **{key: settings[key] for key in ("runs", "seed", "save_weights", "dtype")},
+            device=request.device if is_simulated else "cpu",
+            memory_gb=request.memory_gb,
+            workers=request.workers,
+        )
+        job = Job(problem, trainer, settings["alphas"], options, is_simulated)
     except SettingError as error:
         raise with_full_key(error, settings, "teacher", "trainer") from error
-    runs, memory_gb = request.settings["runs"], request.memory_gb
-    plan = job.plan(runs, memory_gb, request.workers) if is_simulated else Plan(0, 0)
-    return Task(request.label, _plain(settings), job, plan)
+    return dataclasses.replace(request, settings=in_one_spelling(settings)), job
 
 
-def build_all(request: Request) -> list[Task]:
+def build_all(request: Request) -> list[tuple[Request, Job]]:
     """Curves that a typed override has made equal are kept once."""
-    tasks: list[Task] = []
-    for task in map(build, request.curves):
-        if all(task.settings != other.settings for other in tasks):
-            tasks.append(task)
-    return tasks
+    built: list[tuple[Request, Job]] = []
+    for curve, job in map(build, request.curves):
+        if all(curve.settings != other.settings for other, _ in built):
+            built.append((curve, job))
+    return built
 
 
 def with_full_key(error: SettingError, settings: Settings, *groups: str) -> UsageError:
@@ -156,14 +152,3 @@ def _refuse_if_chosen(group: str, node: dict[str, Any], overrides: list[str], tr
             f"{group}={name} is not used by trainer={trainer.__name__}: "
             f"add trainer=online or drop the {group}; a preset's curves can mix trainers"
         )
-
-
-def _plain(value: Any) -> Any:
-    """One spelling for each value, in strict JSON: 5.0 is 5, and infinity is "inf"."""
-    if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    if isinstance(value, float) and not math.isfinite(value):
-        return str(value)
-    return int(value) if isinstance(value, float) and value.is_integer() else value

@@ -6,16 +6,14 @@ from typing import Any
 
 import hydra
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf
+from omegaconf import DictConfig, OmegaConf, flag_override
 
 from ..errors import UsageError, unknown
 from ..request import Command, FigureSpec, Request, Settings
-from . import limits
-from .schema import GROUPS, KEYS
-from .sources import CONF_DIR, refuse_hidden_options
+from . import growth, limits
+from .schema import CONF_DIR, GROUPS, KEYS, SETTINGS
+from .sources import refuse_hidden_options
 
-# The keys that decide the results. The others only say where and how they are computed.
-SETTINGS = (*GROUPS, "n", "runs", "alphas", "seed", "dtype", "test_examples", "save_weights")
 _AXES = ("load", "effective_load", "step", "sweep", "stability")
 
 
@@ -72,6 +70,7 @@ def out_of(config: DictConfig) -> Path:
 
 def check(config: DictConfig, context: Any) -> None:
     """What Hydra lets through, such as keys added with +."""
+    _add_later_keys(config)
     limits.check_references(limits.with_lists_as_dicts(OmegaConf.to_container(config)))
     for key in map(str, config):
         if key not in (*KEYS, "hydra"):
@@ -89,6 +88,14 @@ def check(config: DictConfig, context: Any) -> None:
         raise UsageError(f"figure.y_range={ends} is not allowed: use [low,high]")
     limits.check_curves(len(config.curves))
     refuse_hidden_options(context)
+
+
+def _add_later_keys(config: DictConfig) -> None:
+    """A user's own config.yaml, in place of ours, lacks the keys that are younger than it."""
+    with flag_override(config, ["struct", "readonly"], False):
+        for key, default in growth.later_top_level_keys().items():
+            if key not in config or OmegaConf.is_missing(config, key):
+                config[key] = default
 
 
 def _settings(config: DictConfig) -> Settings:

@@ -25,7 +25,7 @@ from ..errors import UsageError
 from ..request import Command, Request
 from . import compose, limits, workers
 from .errors import exit_on_bad_input
-from .sources import CONF_DIR
+from .schema import CONF_DIR
 
 _FOLDER_FLAGS = ("--config-dir", "-cd")
 _OTHER_FLAGS = ("--config-name", "-cn", "--config-path", "-cp")

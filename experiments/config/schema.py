@@ -1,14 +1,22 @@
 """The keys of a config and their types. Their defaults are in conf/config.yaml."""
 
+import functools
 from dataclasses import dataclass, field, fields
+from pathlib import Path
 from typing import Any
 
 from hydra.core.config_store import ConfigStore
-from omegaconf import MISSING
+from omegaconf import MISSING, OmegaConf
 
 from ..request import FigureSpec
 
 GROUPS = ("teacher", "student", "trainer", "rule", "selection", "inputs")
+# The keys that decide the results. The others only say where and how they are computed.
+SETTINGS = (*GROUPS, "n", "runs", "alphas", "seed", "dtype", "test_examples", "save_weights")
+
+_PACKAGE = Path(__file__).parents[1]
+# A wheel holds the configs inside the package; a clone holds them beside it.
+CONF_DIR = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
 
 
 @dataclass
@@ -37,10 +45,18 @@ class Config:
     save_weights: bool = MISSING
     out: str = MISSING
     overwrite: bool = MISSING
-    replace_before: int = 0
+    replace_before: int = MISSING
     figure: FigureSpec = field(default_factory=FigureSpec)
     curves: list[CurveSpec] = field(default_factory=list)
 
 
 KEYS = tuple(key.name for key in fields(Config))
 ConfigStore.instance().store(name="schema", node=Config)
+
+
+@functools.cache
+def defaults() -> dict[str, Any]:
+    """The keys of conf/config.yaml, unresolved."""
+    written = OmegaConf.to_container(OmegaConf.load(CONF_DIR / "config.yaml"))
+    assert isinstance(written, dict)
+    return {str(key): value for key, value in written.items() if key in KEYS}

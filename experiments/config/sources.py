@@ -3,17 +3,15 @@
 from pathlib import Path
 from typing import Any
 
+from hydra._internal.config_repository import ConfigRepository
 from hydra._internal.core_plugins import file_config_source
 from hydra._internal.sources_registry import SourcesRegistry
 from hydra.errors import HydraException
 from hydra.plugins.config_source import ConfigResult
 
 from ..errors import UsageError
-from . import limits
-
-_PACKAGE = Path(__file__).parents[1]
-# A wheel holds the configs inside the package; a clone holds them beside it.
-CONF_DIR = _PACKAGE / "conf" if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent / "conf"
+from . import growth, limits
+from .schema import CONF_DIR
 
 
 class FileConfigSource(file_config_source.FileConfigSource):
@@ -36,10 +34,23 @@ def refuse_hidden_options(context: Any) -> None:
         if source.provider == "command-line" and not CONF_DIR.samefile(source.path):
             for group, option in context.runtime.choices.items():
                 name = f"{group}/{option}.yaml"
-                if Path(source.path, name).is_file() and (CONF_DIR / name).is_file():
+                is_hidden = (CONF_DIR / name).is_file() and not growth.is_later_option(name)
+                if is_hidden and Path(source.path, name).is_file():
                     raise UsageError(
                         f"{source.path}/{name} has a built-in option's name: rename it"
                     )
 
 
+def _users_first(repository: ConfigRepository, config_path: str, object_type: Any) -> Any:
+    """Hydra takes the first folder that has a file, which is ours. A later option gives way."""
+    first = _first_source(repository, config_path, object_type)
+    if first and Path(first.path) == CONF_DIR and growth.is_later_option(config_path):
+        others = (source for source in repository.sources if source is not first)
+        return next((source for source in others if source.is_config(config_path)), first)
+    return first
+
+
+# Hydra has no public way to change how its sources are read or ranked.
 SourcesRegistry.instance().types["file"] = FileConfigSource
+_first_source = ConfigRepository._find_object_source  # noqa: SLF001
+ConfigRepository._find_object_source = _users_first  # type: ignore  # noqa: SLF001

@@ -16,6 +16,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard import summary
 
 from perceptron_torch import Curve
+from perceptron_torch.quantities import LEARNING_ERROR
 
 from ..store import keys
 from ..store.folder import Folder
@@ -30,7 +31,7 @@ def write_events(folder: Folder, entry: Entry, png: bytes | None) -> None:
     curve = entry.curve
     simulation = [*_over_load(curve, None), *_trajectories(curve), *_settings_and_verdict(entry)]
     _write(folder, "simulation", simulation + ([_image("curves/figure", png)] if png else []))
-    for line in curve._theory.lines:
+    for line in curve.theory.lines:
         name = line if line == "theory" else f"reference_{keys.slug(line)}"
         _write(folder, name, list(_over_load(curve, line)))
 
@@ -45,15 +46,15 @@ def _over_load(curve: Curve, line: str | None) -> Iterator[Stamped]:
     while len(set(steps := np.rint(scale * curve.alphas).astype(int).tolist())) < len(steps):
         scale *= 10
     for metric in curve.metrics:
-        if line is not None and metric not in curve._theory.lines[line]:
+        if line is not None and metric not in curve.theory.lines[line]:
             continue
         values = (
             curve.values(metric).mean(0)
             if line is None
-            else curve._theory.at(curve.alphas, metric, line)
+            else curve.theory.at(curve.alphas, metric, line)
         )
         # Groups are shown in alphabetical order, so the leading metric opens the page.
-        group = "curves" if metric in (curve.metrics[0], "learning_error") else "more_curves"
+        group = "curves" if metric in (curve.metrics[0], LEARNING_ERROR) else "more_curves"
         for step, value in zip(steps, values, strict=True):
             yield step, _scalar(f"{group}/{metric} (step = {scale} α)", value)
 

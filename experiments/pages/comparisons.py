@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from perceptron_torch import Curve
-from perceptron_torch._simulation import join
 from perceptron_torch.curves import mean_and_error, or_none
+from perceptron_torch.simulation.chunks import join
 
 from ..request import FigureSpec
 from ..store import keys
@@ -29,8 +29,8 @@ def pool_seeds(entries: list[Entry]) -> list[Entry]:
         group.sort(key=lambda entry: entry.settings["seed"])
         first, seeds = group[0], [entry.settings["seed"] for entry in group]
         if len(group) > 1:
-            arrays, old = join([entry.curve._arrays for entry in group]), first.curve
-            curve = Curve(old._outline, arrays, old._theory, old._activations)
+            arrays, old = join([entry.curve.arrays for entry in group]), first.curve
+            curve = Curve(old.outline, arrays, old.theory, old.activations)
             first = Entry("", first.settings | {"seed": seeds}, curve)
         pooled.append(first)
     return entries if len(pooled) == len(entries) else labelled(pooled)
@@ -66,11 +66,11 @@ def extrapolations(entries: list[Entry]) -> list[Row]:
         for load in group[0].settings["alphas"]:
             at = [int(np.abs(entry.curve.alphas - load).argmin()) for entry in group]
             curves = list(zip((entry.curve for entry in group), at, strict=True))
-            is_near = all(abs(c.alphas[i] - load) * c._outline.n <= 0.51 for c, i in curves)
-            if not is_near or not all(curve._theory.valid[i] for curve, i in curves):
+            is_near = all(abs(c.alphas[i] - load) * c.outline.n <= 0.51 for c, i in curves)
+            if not is_near or not all(curve.theory.valid[i] for curve, i in curves):
                 continue
             values = np.stack([curve.values(metric)[:, i] for curve, i in curves])
-            theory = np.array([curve._theory.at(curve.alphas, metric)[i] for curve, i in curves])
+            theory = np.array([curve.theory.at(curve.alphas, metric)[i] for curve, i in curves])
             if np.isfinite(theory).all():
                 # Sizes round a load differently; this moves each to the largest size's P/N.
                 values = values + (theory[-1] - theory)[:, None]
@@ -113,13 +113,13 @@ def against_key(entries: list[Entry], key: str, metric: str) -> tuple[list[Serie
         x = np.array([_with_single_load(entry)[key] for entry in group], dtype=float)
         curves = [entry.curve for entry in group]
         columns = [curve.values(metric)[:, 0] for curve in curves]
-        tame = np.concatenate([curve._theory.valid for curve in curves])
+        valid = np.concatenate([curve.theory.valid for curve in curves])
         lines = {
-            name: (x, np.concatenate([c._theory.at(c.alphas, metric, name) for c in curves]))
-            for name, line in curves[0]._theory.lines.items()
+            name: (x, np.concatenate([c.theory.at(c.alphas, metric, name) for c in curves]))
+            for name, line in curves[0].theory.lines.items()
             if metric in line
         }
-        series.append(summarise(keys.describe(group[0].flat, others), x, columns, tame, lines))
+        series.append(summarise(keys.describe(group[0].flat, others), x, columns, valid, lines))
     values = [_with_single_load(entry)[key] for entry in entries]
     is_log = 0 < 20 * min(values) < max(values)
     return series, FigureSpec(x="load" if key == "alphas" else key, y=[metric], log_x=is_log)

@@ -15,6 +15,7 @@ from matplotlib.ticker import FormatStrFormatter, LogLocator, NullFormatter
 
 from perceptron_torch import Curve
 from perceptron_torch.predictions import THEORY
+from perceptron_torch.quantities import EXAMPLE_WEIGHT, metric_named
 
 from ..request import FigureSpec
 from ..store.results import Results
@@ -25,24 +26,14 @@ from .series import Series, series_of
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 _MARKERS = "osD^vPX"
 _PER_PANEL = 7
-_NAMES = {
+_AXIS_LABELS = {
     "load": "load α = P/N",
-    "effective_load": r"effective load $\alpha_\mathrm{eff}$",
     "stability": "stability Δ",
     "trainer.epsilon": "ε",
     "trainer.penalty": "penalty λ",
     "teacher.gain": "teacher gain $\\gamma_T$",
     "n": "N",
-    "generalization_error": "generalization error $E_G$",
-    "classification_error": "classification error $e_g$",
-    "learning_error": "learning error $E_L$",
-    "overlap": "overlap ρ",
-    "effective_gain": r"effective gain $\tilde\gamma_S$",
-    "weight": "weight of an example W/J",
-    "R": "R = W·W*/N",
-    "Q": "Q = |W|²/N",
 }
-_COMPLEMENTS = {"classification_error": "generalization ability $G = 1 - e_g$", "overlap": "1 − ρ"}
 
 
 def plot(
@@ -52,8 +43,10 @@ def plot(
 ) -> Axes:
     """Draw a curve, what `load` returned, or a dict of labelled curves, as a report would.
 
-
-    `metric` defaults to the leading one, and `ax` to the axes of a new pyplot figure.
+    Args:
+        curves: One curve, several, or a dict of them by label.
+        metric: Which one to draw; by default the leading one.
+        ax: Where to draw; by default on a new pyplot figure. It is returned.
     """
     spec, contents = FigureSpec(y=[metric] if metric else []), None
     if isinstance(curves, Mapping):
@@ -127,7 +120,7 @@ def draw(ax: Axes, series: Sequence[Series], spec: FigureSpec) -> None:
     if entries:
         labels = [_literal(textwrap.fill(label, 50)) for _, label in entries]
         ax.legend([handle for handle, _ in entries], labels, fontsize=8.5, framealpha=0.85)
-    ax.set(xlabel=_name(spec.x), ylabel=_y_name(spec), ylim=(low, high))
+    ax.set(xlabel=_x_name(spec.x), ylabel=_y_name(spec), ylim=(low, high))
     ax.grid(alpha=0.25)
     if spec.log_x:
         start, end = ax.get_xlim()
@@ -138,7 +131,7 @@ def draw(ax: Axes, series: Sequence[Series], spec: FigureSpec) -> None:
 def _contents(
     curves: Sequence[tuple[str, Curve]], spec: FigureSpec
 ) -> tuple[list[Series], FigureSpec]:
-    default = ["weight"] if spec.x == "stability" else curves[0][1].metrics[:1]
+    default = [str(EXAMPLE_WEIGHT)] if spec.x == "stability" else curves[0][1].metrics[:1]
     spec = dataclasses.replace(spec, y=spec.y or default)
     return [one for label, curve in curves for one in series_of(label, curve, spec)], spec
 
@@ -167,8 +160,8 @@ def _draw_series(
         style |= {"ls": ":", "lw": 1} if spec.x in ("step", "sweep") else {}
         mean = np.where(one.mean > 0, one.mean, np.nan) if ax.get_yscale() == "log" else one.mean
         ax.errorbar(one.x, mean, np.nan_to_num(one.sem), elinewidth=0.9, capsize=1.5, **style)
-    if one.wild is not None:
-        x, (low, median, high) = one.wild
+    if one.quartiles is not None:
+        x, low, median, high = one.quartiles
         ax.errorbar(x, median, [median - low, high - median], elinewidth=0.6, mfc="white", **style)
     if len(beyond := _beyond(one, top)):
         edge = ax.get_xaxis_transform()
@@ -181,7 +174,7 @@ def _draw_series(
             transform=edge,
             clip_on=False,
         )
-    return Line2D([], [], **style) if len(one.x) or one.wild else Line2D([], [], color=colour)
+    return Line2D([], [], **style) if len(one.x) or one.quartiles else Line2D([], [], color=colour)
 
 
 def _key(
@@ -199,7 +192,7 @@ def _key(
         key.append(
             (mark(ls=_dashes(name)), "theory, N → ∞" if name == THEORY else f"{name} (reference)")
         )
-    if any(one.wild and (one.wild[1][1] <= top).any() for one in series):
+    if any(one.quartiles and (one.quartiles.median <= top).any() for one in series):
         key.append((mark(marker="o", mfc="white", ls=""), "median and quartiles, no verdict"))
     if any(len(_beyond(one, top)) for one in series):
         key.append((mark(marker=6, ls=""), "above the axes"))
@@ -207,8 +200,8 @@ def _key(
 
 
 def _beyond(one: Series, top: float) -> np.ndarray:
-    beyond = one.x[one.mean > top]
-    return beyond if one.wild is None else np.append(beyond, one.wild[0][one.wild[1][1] > top])
+    beyond, quartiles = one.x[one.mean > top], one.quartiles
+    return beyond if quartiles is None else np.append(beyond, quartiles.x[quartiles.median > top])
 
 
 def _range_setting_values(series: Sequence[Series]) -> np.ndarray:
@@ -217,8 +210,8 @@ def _range_setting_values(series: Sequence[Series]) -> np.ndarray:
     for one in series:
         if THEORY in one.lines and len(one.x):
             parts.append(np.interp(one.x, *one.lines[THEORY]))
-        if one.wild is not None:
-            median = one.wild[1][1]
+        if one.quartiles is not None:
+            median = one.quartiles.median
             parts.append(median[median <= 6 * one.mean.max()] if len(one.x) else median)
         elif not len(one.x):
             for _, y in one.lines.values():
@@ -257,14 +250,15 @@ def _dashes(line: str) -> str:
 
 
 def _y_name(spec: FigureSpec) -> str:
-    name = _name(spec.y[0]) if len(spec.y) == 1 else "error" if spec.change else "value"
-    if spec.complement:
-        name = _COMPLEMENTS.get(spec.y[0], f"1 − {name}")
+    several = "error" if spec.change else "value"
+    metric = metric_named(spec.y[0] if len(spec.y) == 1 else several)
+    name = metric.complement if spec.complement else metric.label
     return f"|change in {name}| per {spec.x}" if spec.change else name
 
 
-def _name(key: str) -> str:
-    return _NAMES.get(key) or _literal(key if "." in key else key.replace("_", " "))
+def _x_name(key: str) -> str:
+    """Of an axis, a swept config key or a metric."""
+    return _AXIS_LABELS.get(key) or (_literal(key) if "." in key else metric_named(key).label)
 
 
 def _literal(text: str) -> str:

@@ -1,19 +1,28 @@
 """What a figure shows of a curve, as plain numbers along a named axis."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from perceptron_torch import Curve
 from perceptron_torch._quadrature import Array
 from perceptron_torch.curves import mean_and_error
-from perceptron_torch.predictions import Theory
+from perceptron_torch.predictions import THEORY, Theory
+from perceptron_torch.quantities import EFFECTIVE_LOAD, STOPPING_STEP
 
 from ..errors import UsageError, unknown
 from ..request import FigureSpec
 
 Lines = dict[str, tuple[Array, Array]]
 _NONE = np.empty(0)
+
+
+class Quartiles(NamedTuple):
+    x: Array
+    lower: Array
+    median: Array
+    upper: Array
 
 
 @dataclass(frozen=True)
@@ -24,15 +33,14 @@ class Series:
     x: Array = field(default_factory=lambda: _NONE)
     mean: Array = field(default_factory=lambda: _NONE)
     sem: Array = field(default_factory=lambda: _NONE)
-    # Where rare runs rule the mean: x, and the three quartiles [3, len(x)].
-    wild: tuple[Array, Array] | None = None
+    quartiles: Quartiles | None = None  # in place of the mean, where rare runs rule it
     lines: Lines = field(default_factory=dict)
     colour: int | None = None  # series that share one are told apart by their markers
 
 
 def check_drawable(spec: FigureSpec, arrays: dict[str, Array]) -> None:
     """Which metrics and axes a trainer gives is known from its first chunk on."""
-    is_load = spec.x in ("load", "effective_load")
+    is_load = spec.x in ("load", EFFECTIVE_LOAD)
     prefix = "metric/" if is_load else f"trace/{spec.x}/"
     names = [key.removeprefix(prefix) for key in arrays if key.startswith(prefix)]
     if not names or (is_load and spec.x not in ("load", *names)):
@@ -43,9 +51,9 @@ def check_drawable(spec: FigureSpec, arrays: dict[str, Array]) -> None:
 
 
 def series_of(label: str, curve: Curve, spec: FigureSpec) -> list[Series]:
-    check_drawable(spec, curve._arrays)
+    check_drawable(spec, curve.arrays)
     metrics = spec.y or curve.metrics[:1]
-    if spec.x in ("load", "effective_load"):
+    if spec.x in ("load", EFFECTIVE_LOAD):
         names = [_join(label, metric if len(metrics) > 1 else "") for metric in metrics]
         return [_over_load(name, curve, m, spec) for name, m in zip(names, metrics, strict=True)]
     result = []
@@ -64,8 +72,8 @@ def series_of(label: str, curve: Curve, spec: FigureSpec) -> list[Series]:
 
 def predicted_lines(theory: Theory, metric: str, spec: FigureSpec) -> Lines:
     x = theory.grid
-    if spec.x == "effective_load" and "theory" in theory.lines:
-        x = theory.lines["theory"].get("effective_load", x)
+    if spec.x == EFFECTIVE_LOAD and THEORY in theory.lines:
+        x = theory.lines[THEORY].get(EFFECTIVE_LOAD, x)
     return {
         name: (x, 1 - line[metric] if spec.complement else line[metric])
         for name, line in theory.lines.items()
@@ -75,17 +83,17 @@ def predicted_lines(theory: Theory, metric: str, spec: FigureSpec) -> Lines:
 
 def traced_metrics(curve: Curve, axis: str) -> list[str]:
     prefix = f"trace/{axis}/"
-    return [key.removeprefix(prefix) for key in curve._arrays if key.startswith(prefix)]
+    return [key.removeprefix(prefix) for key in curve.arrays if key.startswith(prefix)]
 
 
 def traces(curve: Curve, axis: str, metric: str) -> list[tuple[float, Array, Array]]:
     """For each traced load: α, x, and the values [runs, len(x)]."""
-    x, values = curve._arrays[f"axis/{axis}"], curve._arrays[f"trace/{axis}/{metric}"]
-    outline, found = curve._outline, []
+    x, values = curve.arrays[f"axis/{axis}"], curve.arrays[f"trace/{axis}/{metric}"]
+    outline, found = curve.outline, []
     for load, count in enumerate(outline.traced_counts):
         end = len(x)
         if axis == "step":  # up to where the last traced run has stopped
-            last = curve.values("stopping_step")[: len(values), outline.counts.index(count)].max()
+            last = curve.values(STOPPING_STEP)[: len(values), outline.counts.index(count)].max()
             end = int(np.searchsorted(x, last)) + 1
         found.append((count / outline.n, x[:end], values[:, load, :end]))
     return found
@@ -94,16 +102,16 @@ def traces(curve: Curve, axis: str, metric: str) -> list[tuple[float, Array, Arr
 def _over_load(label: str, curve: Curve, metric: str, spec: FigureSpec) -> Series:
     x = curve.alphas if spec.x == "load" else curve.values(spec.x).mean(0)
     values = 1 - curve.values(metric) if spec.complement else curve.values(metric)
-    lines = predicted_lines(curve._theory, metric, spec)
-    return summarise(label, x, list(values.T), curve._theory.valid, lines)
+    lines = predicted_lines(curve.theory, metric, spec)
+    return summarise(label, x, list(values.T), curve.theory.valid, lines)
 
 
-def summarise(label: str, x: Array, columns: list[Array], tame: Array, lines: Lines) -> Series:
+def summarise(label: str, x: Array, columns: list[Array], valid: Array, lines: Lines) -> Series:
     """From the runs' values at each x: means where the theory is valid, else quartiles."""
     mean, sem = np.array([mean_and_error(column) for column in columns]).T
-    quartiles = [np.percentile(columns[i], [25, 50, 75]) for i in np.nonzero(~tame)[0]]
-    wild = (x[~tame], np.transpose(quartiles)) if quartiles else None
-    return Series(label, x[tame], mean[tame], sem[tame], wild, lines)
+    others = [np.percentile(columns[i], [25, 50, 75]) for i in np.flatnonzero(~valid)]
+    quartiles = Quartiles(x[~valid], *np.transpose(others)) if others else None
+    return Series(label, x[valid], mean[valid], sem[valid], quartiles, lines)
 
 
 def _join(*parts: str) -> str:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from perceptron_torch import Curve
+from perceptron_torch.quantities import metric_named
 from perceptron_torch.verdict import AGREES, DIFFERS, INCONCLUSIVE, NO_THEORY
 
 Row = dict[str, Any]
@@ -61,7 +62,7 @@ def short_table(curve: Curve, most: int = 8) -> Table:
         *differing,
         *range(max(peak - 1, 0), min(peak + 2, len(rows))),
     }
-    chosen = [metric for metric in curve.metrics if metric in ("epsilon", "penalty")]
+    chosen = [metric for metric in curve.metrics if metric_named(metric).is_chosen]
     cells = [
         [
             number(rows[i]["alpha"]),
@@ -90,9 +91,9 @@ def tally(rows: Sequence[Row]) -> str:
 
 def facts_table(labels: Sequence[str], curves: Sequence[Curve]) -> Table | None:
     """What the theory says of a whole curve, such as a column of the paper's Table I."""
-    names = list(dict.fromkeys(name for curve in curves for name in curve._theory.facts))
+    names = list(dict.fromkeys(name for curve in curves for name in curve.theory.facts))
     rows = [
-        [label, *(number(curve._theory.facts.get(name), 5) for name in names)]
+        [label, *(number(curve.theory.facts.get(name), 5) for name in names)]
         for label, curve in zip(labels, curves, strict=True)
     ]
     return Table(["", *names], rows) if names else None

@@ -90,8 +90,8 @@ class Folder:
         if self._fresh is None:
             return
         (manifest, settings), self._fresh = self._fresh, None
-        self._require_jobs_unused()
-        self._clear()
+        self.require_jobs_unused()
+        self.clear()
         # The manifest comes first: from then on the folder is known to be ours.
         self.manifest = manifest
         self.update(**details)
@@ -104,7 +104,7 @@ class Folder:
     def discard(self) -> None:
         """Remove what this process began, once it is clear that it can never be finished."""
         if self._fresh is None and not self.is_continued:
-            self._clear()
+            self.clear()
 
     def holds(self, name: str, content: str) -> bool:
         return self.ledger.owns(name) and (self.path / name).read_bytes() == content.encode()
@@ -197,17 +197,18 @@ class Folder:
             "move it, or use another out"
         )
 
-    def _require_jobs_unused(self) -> None:
+    def require_jobs_unused(self) -> None:
         for job in self.jobs() if self.manifest else ():
             with locked(job.path):
-                job._require_jobs_unused()
+                job.require_jobs_unused()
 
-    def _clear(self) -> None:
+    def clear(self) -> None:
+        """Delete all that is ours, jobs included."""
         if not self.manifest:
             return
         for job in self.jobs():
             with locked(job.path):
-                job._clear()
+                job.clear()
             self.cleared |= job.cleared
             remove_if_empty(job.path)
         names = self.ledger.names

@@ -6,12 +6,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from perceptron_torch import Curve, Student, Teacher, activations
 from perceptron_torch.activations import Activation
 from perceptron_torch.curves import Outline
 
+from ..config import growth
 from ..errors import UsageError
 from ..request import Settings
 from . import arrays, keys
@@ -92,7 +91,13 @@ class Stored:
 
 
 def load(*folders: str | os.PathLike[str]) -> Results:
-    """Every finished curve at or below the folders: runs, presets and sweeps alike."""
+    """Every finished curve at or below the folders: runs, presets and sweeps alike.
+
+    Gives a sequence of curves, which also has their `labels`, their `settings` and all `rows()`.
+
+    Args:
+        folders: Each the `out` of a command, or a folder above it.
+    """
     stored = read_all([Path(folder) for folder in folders])
     for error in stored.damaged.values():
         raise error
@@ -125,17 +130,20 @@ def read_all(folders: Sequence[Path]) -> Stored:
 
 def load_entry(folder: Folder) -> Entry:
     manifest, settings = folder.manifest, read_json(folder.path / "settings.json")
-    if keys.fingerprint(settings) != manifest.get("fingerprint"):
+    # A later version may have fingerprinted keys that this one does not know.
+    written = (folder.path / "settings.json").read_bytes()
+    is_as_written = folder.ledger.vouches_for("settings.json", written, exactly=True)
+    if not is_as_written and keys.fingerprint(settings) != manifest.get("fingerprint"):
         raise Damaged(folder.path / "settings.json", "it does not match the manifest")
     try:
         outline, label = Outline(**manifest["outline"]), manifest["label"]
-        alphas = np.array(outline.counts) / outline.n
+        alphas = outline.alphas
     except (KeyError, TypeError) as error:
         raise Damaged(folder.path / MANIFEST, error) from error
     values = arrays.load_runs(folder, settings["runs"], len(alphas))
     networks = _built_in(settings["teacher"]), _built_in(settings["student"])
     curve = Curve(outline, values, arrays.load_theory(folder, alphas), networks)
-    return Entry(label, settings, curve, tuple(manifest.get("corrections", ())))
+    return Entry(label, growth.completed(settings), curve, tuple(manifest.get("corrections", ())))
 
 
 def labelled(entries: list[Entry]) -> list[Entry]:

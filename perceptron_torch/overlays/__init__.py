@@ -1,3 +1,3 @@
-"""The one place that says which theory belongs to which trainer. Importing it registers them."""
+"""Which theory belongs to which trainer, on which problem. Importing a file registers it."""
 
-from . import batch, online  # noqa: F401
+from . import bayes, descent, gibbs, least_squares, online, restricted  # noqa: F401

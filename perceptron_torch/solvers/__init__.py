@@ -1,1 +1,1 @@
-"""The numerics that trainers share: tensors in, tensors out."""
+"""The numerics behind the trainers: tensors in, weights out. They know no settings or files."""

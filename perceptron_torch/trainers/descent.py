@@ -1,220 +1,126 @@
-"""Gradient descent on the learning error until a goal is met: by autograd, or in closed form.
+"""What adaline and early stopping share: all but the goal."""
 
-A step is W ← W − step_size·∇(P·E_L)/C, where C bounds the curvature of P·E_L. So a step size
-means the same at every load and gain: 1 is safe, and above 2 a linear student diverges.
-"""
-
-import math
-from collections.abc import Callable
+import functools
+import warnings
 from dataclasses import dataclass
-from typing import NamedTuple, NoReturn
+from typing import Any, Literal, TypeVar
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from .._checks import SettingError
-from ..activations import derivative, probe_fields
-from .spectrum import Spectrum
+from .. import _checks
+from .._fitting import Data, per_run, set_weight
+from ..activations import Linear, require_gradient
+from ..perceptron import Student
+from ..problems.base import Examples
+from ..problems.isotropic import Isotropic, TeacherSource
+from ..procedures import Procedure, Snapshot, Trace, Values
+from ..quantities import EPSILON, LEARNING_ERROR, STOPPING_STEP
+from ..solvers import descent, least_squares
+from ..theory.descent import MAX_STEPS
+from .base import Fit, Trainer, report
 
-MakeOptimizer = Callable[..., torch.optim.Optimizer]
-Solve = Callable[[Tensor, Tensor], Tensor]  # X [runs, P, N], y [runs, P] → least-squares weights
-
-_BLOCK = 32  # steps between two looks at the errors, each of which waits for the device
-TRACED_RUNS = 10
-
-
-class Goal(NamedTuple):
-    """Stop at the first step with E_L ≤ E_min + `epsilon`, or |∇| ≤ `tolerance`·|first ∇|."""
-
-    epsilon: float | None = None
-    tolerance: float = 0.0
-
-    def excess(self, first_error: Tensor) -> Tensor:
-        """ε, but no less than float64 resolves."""
-        return (1e-14 * first_error).clamp(min=self.epsilon)
+AUTOGRAD_STEPS = 20_000
 
 
-class Outcome(NamedTuple):
-    weight: Tensor  # [runs, N]
-    steps: Tensor
-    converged: Tensor
-    trajectory: Tensor  # [traced runs, len(traced_steps), N]; a run that has stopped stays put
+@dataclass(kw_only=True)
+class Descent(Trainer):
+    """Full-batch descent on E_L from W = 0, in float64. `Adaline` explains the fields."""
+
+    step_size: float = 1.0
+    max_steps: int | None = None
+    solver: Literal["auto", "autograd"] = "auto"
+    optimizer: descent.MakeOptimizer = torch.optim.SGD
+
+    def __post_init__(self) -> None:
+        _checks.positive("step_size", self.step_size)
+        if self.max_steps is not None:
+            _checks.whole("max_steps", self.max_steps, 1, MAX_STEPS)
+        _checks.one_of("solver", self.solver, "auto", "autograd")
+        # L-BFGS would search along one line for all runs together.
+        if not callable(self.optimizer) or self.optimizer is torch.optim.LBFGS:
+            _checks.refuse(
+                "optimizer", self.optimizer, "an elementwise one such as torch.optim.SGD"
+            )
+
+    def fit(self, student: Student, inputs: Any, targets: Any) -> Fit:
+        data = Data.of(student, inputs, targets)
+        require_gradient(data.activation, data.inputs.device)
+        limit = self.max_steps or AUTOGRAD_STEPS
+        X, y = data.X, data.targets
+        task = descent.Task(X, y, data.activation, self.step_size, self._goal(), limit)
+        outcome = descent.by_autograd(task, data.solve, self.optimizer)
+        set_weight(student, outcome.weight, X=X)
+        fit = report(
+            per_run(student, outcome.converged), per_run(student, outcome.steps), "max_steps"
+        )
+        is_stalled = outcome.converged & descent.is_stalled(task, outcome.weight, data.solve)
+        if is_stalled.any():
+            warnings.warn(
+                f"{int(is_stalled.sum())} of {len(X)} runs stalled far from the minimum, as the "
+                "columns differ in size or nearly depend on each other: standardise them, or use "
+                "Pseudoinverse",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+        return Fit(per_run(student, outcome.converged & ~is_stalled), fit.steps)
+
+    def _goal(self) -> descent.Goal:
+        raise NotImplementedError
 
 
-@dataclass(frozen=True)
-class Problem:
-    X: Tensor  # [runs, P, N]
-    y: Tensor  # [runs, P]
-    student: nn.Module
-    step_size: float
-    goal: Goal
-    max_steps: int
-    traced_runs: int = 0
+DescentT = TypeVar("DescentT", bound=Descent)
 
 
-def traced_steps(max_steps: int) -> list[int]:
-    """Two steps to each doubling."""
-    ladder = {round(2 ** (k / 2)) for k in range(int(2 * math.log2(max_steps)) + 1)}
-    return sorted({0, max_steps} | ladder)
+class DescentProcedure(Procedure[DescentT, Isotropic]):
+    """A subclass gives the goal."""
 
+    gram_matrices, traced_runs = 8, 10
 
-@torch.inference_mode(False)
-def by_autograd(
-    problem: Problem, minimum: Tensor | float, make_optimizer: MakeOptimizer = torch.optim.SGD
-) -> Outcome:
-    """All runs step together. Each keeps the weights of its own first step within the goal."""
-    X, y = (t.clone() if t.is_inference() else t for t in (problem.X, problem.y))
-    student, goal = problem.student, problem.goal
-    minimum = minimum.unsqueeze(1) if isinstance(minimum, Tensor) else minimum
-    runs, count, _ = X.shape
-    largest = torch.linalg.eigvalsh(X @ X.mT if count < X.shape[2] else X.mT @ X)[:, -1]
-    curvature = _input_curvature(X, largest) * _activation_curvature(student, y)
-    loss_scale = (0.5 / curvature).view(runs, 1)
-    weight = _start(student, X, y).unsqueeze(1).requires_grad_()
-    optimizer = make_optimizer([weight], lr=problem.step_size)
-    transposed, row = X.mT, y.unsqueeze(1)
-
-    def step() -> tuple[Tensor, Tensor, Tensor]:
-        before = weight.detach().clone()
-        weight.grad = None
-        with torch.enable_grad():
-            squares = (student(weight.bmm(transposed)) - row).square().sum(-1)
-            squares.backward(loss_scale)
-        assert weight.grad is not None
-        gradient = weight.grad
-        optimizer.step()
-        return before, squares.detach(), gradient
-
-    final = torch.zeros_like(X[:, 0])
-    steps = torch.zeros(runs, dtype=torch.long, device=X.device)
-    done = torch.zeros(runs, dtype=torch.bool, device=X.device)
-    marks, trajectory = traced_steps(problem.max_steps), []
-    for start in range(0, problem.max_steps + 1, _BLOCK):
-        size = min(_BLOCK, problem.max_steps + 1 - start)
-        block = zip(*(step() for _ in range(size)), strict=True)
-        weights, squares, gradients = (torch.cat(parts, dim=1) for parts in block)
-        errors, slopes = squares / (2 * count), gradients.norm(dim=-1)
-        if start == 0:
-            first_error, first_slope = errors[:, :1], slopes[:, :1]
-        if goal.epsilon is None:
-            within = slopes <= goal.tolerance * first_slope
+    def prepare(self) -> None:
+        trainer, student = self.trainer, self.problem.student
+        require_gradient(student)
+        is_plain = trainer.solver == "auto" and trainer.optimizer is torch.optim.SGD
+        self.has_closed_form = is_plain and type(student) is Linear
+        if self.has_closed_form:
+            self.step_limit = trainer.max_steps or MAX_STEPS
+            self.copies, self.chunk_bytes, self.threaded = 3, 32e6, True
         else:
-            within = errors <= minimum + goal.excess(first_error)
-        last = torch.where(within.any(1), within.byte().argmax(1), size - 1)
-        reached = weights.take_along_dim(last.view(-1, 1, 1), 1).squeeze(1)
-        final = torch.where(done.unsqueeze(1), final, reached)
-        steps = torch.where(done, steps, start + last)
-        done = done | within.any(1)
-        trajectory += [weights[:, k - start].clone() for k in marks if start <= k < start + size]
-        exploded = (~done & ~(errors[:, -1] <= 1e4 * first_error[:, 0])).any()
-        has_exploded, is_done = torch.stack([exploded, done.all()]).tolist()
-        if has_exploded:
-            diverges(problem.step_size)
-        if is_done:
-            break
+            self.step_limit = trainer.max_steps or AUTOGRAD_STEPS
+            self.chunk_bytes = 160e6
 
-    traced = slice(problem.traced_runs)
-    moving = torch.stack(
-        [w[traced] for w in trajectory + [final] * (len(marks) - len(trajectory))], 1
-    )
-    has_stopped = steps[traced, None] <= steps.new_tensor(marks)
-    return Outcome(
-        final, steps, done, torch.where(has_stopped[..., None], final[traced, None], moving)
-    )
+    def goal_at(self, alpha: float) -> descent.Goal:
+        raise NotImplementedError
 
+    def more_bytes(self) -> int:
+        """The weights of a block of steps, and of the traced ones."""
+        return 8 * 400 * max(self.problem.n, min(self.counts[-1], 100))
 
-def is_stalled(problem: Problem, weight: Tensor, solve: Solve) -> Tensor:
-    """Per run, whether the gradient has shrunk only because a direction is slow to learn.
+    def learn(self, examples: Examples, source: TeacherSource) -> Snapshot:
+        trainer, student = self.trainer, source.student
+        goal = self.goal_at(examples.count / source.n)
+        X, y = examples.X, examples.targets
+        task = descent.Task(X, y, student, trainer.step_size, goal, self.step_limit)
 
-    The gradient is Xᵀδ, with δ = (y − g)g′. The part of δ within the span of the columns says the
-    same in any units; for a linear student its square is the excess error.
-    """
-    X, y, student = problem.X, problem.y, problem.student
-    if problem.goal.epsilon is not None:  # that goal is on the error itself
-        return torch.zeros_like(y[:, 0], dtype=torch.bool)
+        def solve(X: Tensor, y: Tensor) -> Tensor:
+            return least_squares.solve(X, y.unsqueeze(-1), examples.inputs.dtype).squeeze(-1)
 
-    def squares(weight: Tensor) -> tuple[Tensor, Tensor]:
-        field = (X @ weight.unsqueeze(-1)).squeeze(-1)
-        delta = (y - student(field)) * derivative(student, field)
-        return (X @ solve(X, delta).unsqueeze(-1)).square().sum((1, 2)), delta.square().sum(1)
+        if self.has_closed_form:
+            assert isinstance(student, Linear)
+            outcome = descent.in_closed_form(task, student.gain)
+        else:
+            outcome = descent.by_autograd(task, solve, trainer.optimizer)
+        metrics: dict[str, Values] = {STOPPING_STEP: outcome.steps}
+        if self.teacher_informed and goal.epsilon is not None:
+            metrics[EPSILON] = goal.epsilon
+        trace = functools.partial(self._trace, source, task, outcome)
+        return Snapshot(outcome.weight, metrics, outcome.converged, trace)
 
-    (first, whole), (last, _) = squares(_start(student, X, y)), squares(weight)
-    return last > math.sqrt(problem.goal.tolerance) * first + 1e-20 * whole
-
-
-def in_closed_form(problem: Problem, gain: float, minimum: float | None = None) -> Outcome:
-    """Plain descent for a linear student: after k steps a mode lacks the share (1 − ηs)ᵏ.
-
-    The error and the gradient both fall with every step, so the first step within the goal is
-    found by bisection. `minimum` replaces the least-squares E_min.
-    """
-    X, y, goal = problem.X, problem.y, problem.goal
-    spectrum = Spectrum(X, y)
-    s, best = spectrum.s, spectrum.best
-    decay = 1 - s * (problem.step_size / _input_curvature(X, s[:, -1])).unsqueeze(1)
-    if (decay <= -1).any():
-        diverges(problem.step_size)
-
-    if goal.epsilon is None:
-        parts = (s * best).square()
-        bound = goal.tolerance**2 * parts.sum(1)
-    else:
-        parts, first_error = s * best.square() / (2 * X.shape[1]), y.square().mean(1) / 2
-        bound = goal.excess(first_error)
-        if minimum is not None:
-            bound = bound + minimum - (first_error - parts.sum(1))
-    log_decay = 2 * decay.abs().clamp_(min=1e-300).log_()
-
-    def is_within(steps: Tensor) -> Tensor:
-        # The clamp keeps exp away from its slow path for tiny results.
-        left = (steps.unsqueeze(1) * log_decay).clamp_(min=-200).exp_()
-        return torch.linalg.vecdot(parts, left) <= bound
-
-    slowest = torch.where(s > 0, log_decay, -torch.inf).amax(1)
-    enough = ((bound / parts.sum(1)).log() / slowest).nan_to_num(nan=torch.inf) + 1
-    high = enough.clamp_(0, problem.max_steps).ceil_()
-    low = torch.full_like(high, -1)
-    for _ in range(int(high.max() + 1).bit_length()):
-        middle = (low + high).div_(2).ceil_()
-        within = is_within(middle)
-        low, high = torch.where(within, low, middle), torch.where(within, middle, high)
-
-    def weights_after(steps: Tensor) -> Tensor:
-        first = slice(len(steps))
-        learnt = 1 - decay[first, None] ** steps.unsqueeze(-1)
-        return spectrum.to_weights(learnt * best[first, None]) / gain
-
-    marks = high[: problem.traced_runs, None].minimum(X.new_tensor(traced_steps(problem.max_steps)))
-    final = weights_after(high.unsqueeze(1)).squeeze(1)
-    return Outcome(final, high.long(), is_within(high), weights_after(marks))
-
-
-def _input_curvature(X: Tensor, largest_eigenvalue: Tensor) -> Tensor:
-    """(1 + √α)² for standard inputs: the edge of the Marchenko-Pastur law.
-
-    It scales with the inputs, and gives way to the largest eigenvalue where that is far beyond it.
-    """
-    _, count, n = X.shape
-    power = torch.linalg.vector_norm(X, dim=(1, 2)).square() / count
-    edge = power * (1 + math.sqrt(count / n)) ** 2
-    return edge.maximum(largest_eigenvalue / 1.5).clamp(min=1e-300)
-
-
-def _activation_curvature(student: nn.Module, y: Tensor) -> Tensor:
-    """A bound, per run, on the second derivative of ½(y − g(h))², which is g′² − (y − g)g″."""
-    h = probe_fields(y.device)
-    slope = derivative(student, h)
-    bend = (derivative(student, h * (1 + 1e-6)) - slope).abs() / (1e-6 * h.abs())
-    residual = y.abs().amax(1, keepdim=True) + student(h).abs()
-    return (slope.square() + residual * bend).amax(1)
-
-
-def _start(student: nn.Module, X: Tensor, y: Tensor) -> Tensor:
-    """Zero, or a small Hebbian vector for a student such as ReLU, which has no gradient there."""
-    if derivative(student, X.new_zeros(1)).item():
-        return torch.zeros_like(X[:, 0])
-    return 1e-3 * (y.unsqueeze(1) @ X).squeeze(1) * (X.shape[2] / X.shape[1])
-
-
-def diverges(step_size: float) -> NoReturn:
-    raise SettingError(f"step_size={step_size:g} makes gradient descent diverge: use 1 or less")
+    def _trace(
+        self, source: TeacherSource, task: descent.Task, outcome: descent.Outcome, runs: int
+    ) -> Trace:
+        weights, X, y = outcome.trajectory(runs), task.X[:runs], task.y[:runs, None]
+        errors = [(y - task.student(w @ X.mT)).square().mean(-1) / 2 for w in weights.split(16, 1)]
+        metrics: dict[str, Values] = {LEARNING_ERROR: torch.cat(errors, 1)}
+        metrics |= self.problem.errors_along(source.measure(weights))
+        return Trace("step", torch.tensor(descent.traced_steps(task.max_steps)), metrics)

@@ -1,34 +1,36 @@
 """Samples from the Gibbs distribution on the sphere."""
 
 import math
-from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from .. import _checks
-from .._source import Purpose, Source, Stream
+from .._fitting import Data, set_weight
+from .._streams import Purpose
 from ..activations import Linear
 from ..perceptron import Student, normal_like
-from ..setting import Setting
+from ..problems.base import Examples, Source
+from ..problems.isotropic import Isotropic
+from ..procedures import Needs, Procedure, Snapshot, procedure_of
 from ..solvers import any_units
-from .base import Fit, Needs, Snapshot, Trainer, batch_needs
-from .data import Data, design_matrix, set_weight
-
-_SMALLEST_EIGENVALUE = 1e-13  # relative to the largest; below it, a mode is rounding
-
-Normals = Callable[[], Tensor]  # each call gives fresh standard normals [runs, N]
+from ..solvers.metropolis import SMALLEST_EIGENVALUE, Sampler
+from .base import Fit, Trainer
 
 
 @dataclass
 class Gibbs(Trainer):
     """One sample of exp(−βP·E_L) on the sphere |W|² = N·Q (Bös, Kinzel & Opper, eq. 13).
 
-    The student is linear, and `beta` may be infinite. A Gaussian draw, exact as N → ∞, starts
-    `sweeps` Metropolis sweeps, whose stationary distribution is exact at any N.
+    The student is linear.
+
+    Args:
+        beta: The inverse temperature β, which may be infinite.
+        Q: The squared norm |W|²/N.
+        sweeps: Metropolis sweeps, whose stationary distribution is exact at any N. They start
+            from a Gaussian draw, which is exact as N → ∞.
     """
 
     beta: float = 5.0
@@ -44,16 +46,25 @@ class Gibbs(Trainer):
     def fit(
         self, student: Student, inputs: Any, targets: Any, generator: torch.Generator | None = None
     ) -> Fit:
+        """Draw the student's weights.
+
+        Args:
+            student: A linear one, changed in place.
+            inputs: [P, N], or [runs, P, N] for a student with runs.
+            targets: [P], or [runs, P].
+            generator: The source of randomness; by default torch's global one.
+        """
         data = Data.of(student, inputs, targets)
         X, like = _gain(data.activation) * data.X, data.inputs[:, 0]
         self._require_resolved(X, data.targets, data.epsilon)
-        set_weight(student, self._sample(X, data.targets, lambda: normal_like(like, generator)))
+        sampler = Sampler(self.beta, self.Q, self.sweeps)
+        set_weight(student, sampler.sample(X, data.targets, lambda: normal_like(like, generator)))
         return Fit()
 
     def _require_resolved(self, X: Tensor, y: Tensor, epsilon: Tensor) -> None:
         """Refuse columns so unequal that the eigenvalues lose one which pulls on the weights."""
         s, basis = torch.linalg.eigh(X.mT @ X)
-        is_lost = s <= _SMALLEST_EIGENVALUE * s[:, -1:]
+        is_lost = s <= SMALLEST_EIGENVALUE * s[:, -1:]
         pulls = ((y.unsqueeze(1) @ X @ basis).squeeze(1) * is_lost).norm(dim=1)
         would_matter = self.beta * pulls * math.sqrt(X.shape[2] * self.Q) > 0.1
         for run in would_matter.nonzero().flatten().tolist():
@@ -62,101 +73,26 @@ class Gibbs(Trainer):
                     "inputs have columns too unequal in size for Gibbs learning: standardise them"
                 )
 
-    def _check(self, setting: Setting, counts: list[int]) -> list[str]:
-        _gain(setting.student)
-        return []
 
-    def _needs(self, setting: Setting, counts: list[int]) -> Needs:
-        return batch_needs(
-            setting, [max(counts[-1], setting.n)], copies=4, squares=8, threaded=True
+@procedure_of(Gibbs, Isotropic)
+class GibbsProcedure(Procedure[Gibbs, Isotropic]):
+    def prepare(self) -> None:
+        self.gain = _gain(self.problem.student)
+
+    def needs(self) -> Needs:
+        """The Gram matrix is N × N at any load."""
+        n = self.problem.n
+        size = 8 * (4 * max(self.counts[-1], n) * n + 8 * n**2)
+        return Needs(size, max(1, int(self.chunk_bytes // size)), threaded=True)
+
+    def learn(self, examples: Examples, source: Source) -> Snapshot:
+        # A stream for each load, so that a run does not depend on which other loads there are.
+        stream = source.streams.fresh(
+            Purpose.TRAINER, lambda rng, size: rng.standard_normal((size, source.n)), examples.count
         )
-
-    def _path(self, source: Source, counts: list[int]) -> Iterator[Snapshot]:
-        inputs, answers = source.examples(counts[-1])
-        X, n = _gain(source.student) * design_matrix(inputs), source.setting.n
-        for count in counts:
-            generators = source.generators(Purpose.TRAINER, count)
-            stream = Stream(generators, lambda rng, size: rng.standard_normal((size, n)), X.device)
-
-            def normals(stream: Stream = stream) -> Tensor:
-                return stream.take(1).squeeze(1)
-
-            yield Snapshot(self._sample(X[:, :count], answers.targets[:, :count], normals))
-
-    def _sample(self, X: Tensor, y: Tensor, normals: Normals) -> Tensor:
-        """In the eigenbasis of XᵀX the modes decouple: P·E_L = Σ(½s·w² − b·w) + const."""
-        s, basis = torch.linalg.eigh(X.mT @ X)
-        is_real = s > _SMALLEST_EIGENVALUE * s[:, -1:]
-        s, b = s * is_real, (y.unsqueeze(1) @ X @ basis).squeeze(1) * is_real
-        noise = (normals().unsqueeze(1) @ basis).squeeze(1)
-        w = self._gaussian_draw(s, b, noise)
-        if self.beta < math.inf:
-            w = self._metropolis(w, s, b, noise, is_real, normals)
-        return (basis @ w.unsqueeze(-1)).squeeze(-1)
-
-    def _metropolis(
-        self, w: Tensor, s: Tensor, b: Tensor, noise: Tensor, is_real: Tensor, normals: Normals
-    ) -> Tensor:
-        """Sweep the modes. The result does not depend on the basis that LAPACK happened to pick.
-
-        Each real mode is signed by its noise. The null modes share one energy, so only their joint
-        length matters: the sweeps see it in a fresh direction, and it then returns to the noise's.
-        """
-        is_null = ~is_real
-
-        def null_length(modes: Tensor) -> Tensor:
-            return (modes * is_null).norm(dim=1, keepdim=True).clamp(min=1e-300)
-
-        def with_null_part(modes: Tensor, direction: Tensor) -> Tensor:
-            return torch.where(
-                is_real, modes, direction * null_length(modes) / null_length(direction)
-            )
-
-        sign = torch.where(noise < 0, -1, 1)
-        w, b = with_null_part(sign * w, normals()), sign * b
-        pairings = np.random.default_rng(0)
-        for sweep in range(self.sweeps):
-            if sweep % 10 == 0:  # mirror single modes, which crosses barriers that rotations cannot
-                is_mirrored = torch.special.ndtr(normals()) < torch.sigmoid(-2 * self.beta * b * w)
-                w = torch.where(is_mirrored, -w, w)
-            order = torch.from_numpy(pairings.permutation(w.shape[1])).to(w.device)
-            self._rotate_pairs(w, s, b, order, normals())
-        return with_null_part(sign * w, noise)
-
-    def _gaussian_draw(self, s: Tensor, b: Tensor, z: Tensor) -> Tensor:
-        """w = b/(s + λ) + z/√(β(s + λ)), with the λ that puts this very draw on the sphere."""
-        radius2 = s.shape[1] * self.Q
-        above_lowest, thermal = s - s[:, :1], z / math.sqrt(self.beta)
-
-        def draw(log_gap: Tensor) -> Tensor:
-            stiffness = above_lowest + log_gap.exp()
-            return b / stiffness + thermal * stiffness.rsqrt()
-
-        low, high = torch.full_like(s[:, :1], -80), torch.full_like(s[:, :1], 80)
-        for _ in range(60):
-            middle = (low + high) / 2
-            inside = draw(middle).square().sum(1, keepdim=True) <= radius2
-            low, high = torch.where(inside, low, middle), torch.where(inside, middle, high)
-        w = draw(high)
-        # At β = ∞ no λ may reach the sphere: the rest of the norm then goes to the softest modes.
-        soft = z * (above_lowest == 0)
-        missing = (radius2 - w.square().sum(1, keepdim=True)).clamp(min=0) * (low == -80)
-        return w + soft * (missing / soft.square().sum(1, keepdim=True)).sqrt()
-
-    def _rotate_pairs(self, w: Tensor, s: Tensor, b: Tensor, order: Tensor, z: Tensor) -> None:
-        """One Metropolis step for each disjoint pair of modes: a rotation, which keeps the norm."""
-        half = len(order) // 2
-        pairs = order[: 2 * half].view(2, half)
-        (u, v), stiff, pull = w[:, pairs].unbind(1), s[:, pairs], b[:, pairs]
-        radius = torch.hypot(u, v)
-        # Depends on the radius alone, which the move keeps, so the proposal is symmetric.
-        curvature = radius * (radius * stiff.diff(dim=1).squeeze(1).abs() + pull.norm(dim=1))
-        angle = 2 * z[:, :half] * (1 + self.beta * curvature).rsqrt()
-        cos, sin = angle.cos(), angle.sin()
-        old, new = torch.stack([u, v], 1), torch.stack([cos * u - sin * v, sin * u + cos * v], 1)
-        rise = ((new - old) * (stiff * (new + old) / 2 - pull)).sum(1)
-        accept = torch.special.log_ndtr(z[:, half : 2 * half]) < -self.beta * rise
-        w[:, pairs] = torch.where(accept.unsqueeze(1), new, old)
+        sampler = Sampler(self.trainer.beta, self.trainer.Q, self.trainer.sweeps)
+        X = self.gain * examples.X
+        return Snapshot(sampler.sample(X, examples.targets, lambda: stream.take(1).squeeze(1)))
 
 
 def _gain(student: nn.Module) -> float:

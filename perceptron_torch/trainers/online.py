@@ -1,7 +1,8 @@
 """Learning from each example once."""
 
+import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -9,23 +10,31 @@ import torch
 from torch import Tensor
 
 from .. import _checks
-from .._arrays import as_tensor
+from .._arrays import as_numpy, as_tensor
 from .._devices import in_float64
+from .._fitting import Data, check_sign_labels, set_weight
 from .._inversion import invert
-from .._quadrature import Array
-from .._source import PAGE_BYTES, Source
+from .._streams import PAGE_BYTES
 from ..activations import require_gradient
 from ..examples import Gaussian
 from ..metrics import Geometry
 from ..perceptron import Student, normal_like, on_sphere
-from ..rules import ExpectedStability, GradientDescent, Hebb, Rule, State
-from ..selection import Random, Selection
-from ..setting import Setting
-from ..theory import optimal
-from .base import Fit, Needs, Snapshot, Trace, Trainer, traced_counts
-from .chain import Chain
-from .data import Data, check_sign_labels, set_weight
-from .stepping import BLOCK, Learner, Lesson, Walk
+from ..problems.isotropic import Isotropic, TeacherSource
+from ..procedures import Needs, Procedure, Snapshot, Trace, procedure_of
+from ..quantities import EXAMPLE_WEIGHT
+from ..rules import (
+    ExpectedStability,
+    GradientDescent,
+    Hebb,
+    Rule,
+    State,
+    follows_the_schedule,
+    takes_fields,
+)
+from ..selection import Random, Selection, has_own_choose, is_random
+from ..solvers import chain
+from ..solvers.stepping import BLOCK, BoundRule, ExplicitStudents, Learner, schedule_of
+from .base import Fit, Trainer, flip_notes
 
 _STABILITIES = torch.linspace(-3, 3, 121, dtype=torch.float64)
 
@@ -34,15 +43,22 @@ _STABILITIES = torch.linspace(-3, 3, 121, dtype=torch.float64)
 class Online(Trainer):
     """W += F·S/√N for each example in turn, with F from the `rule` (Kinouchi & Caticha, eq. 3).
 
-    In a curve the examples stream past, chosen by the `selection`. `solver="chain"` then follows
-    only Q and R, at a cost that does not grow with N; it is exact for Gaussian inputs.
+    Args:
+        rule: Gives the size F of each step.
+        selection: Chooses the examples of a curve, as they stream past.
+        solver: In a curve, "explicit" keeps all weights. "chain" follows only Q and R, at a cost
+            that does not grow with N; it is exact, and needs Gaussian inputs.
+
+    >>> student, trainer = Student(4), Online(Hebb())
+    >>> trainer.reset(student)
+    >>> trainer.update(student, [1, 1, -1, 1], -1)
+    >>> student.weight.tolist()
+    [-0.5, -0.5, 0.5, -0.5]
     """
 
     rule: Rule = field(default_factory=ExpectedStability)
     selection: Selection = field(default_factory=Random)
     solver: Literal["explicit", "chain"] = "explicit"
-    _keeps_examples = False
-    _steps_of_fit = ("reset", "update")
 
     def __post_init__(self) -> None:
         if not isinstance(self.rule, Rule):
@@ -52,7 +68,12 @@ class Online(Trainer):
         _checks.one_of("solver", self.solver, "explicit", "chain")
 
     def reset(self, student: Student, generator: torch.Generator | None = None) -> None:
-        """Give the student the rule's starting weights: zero, or random of its initial norm."""
+        """Give the student the rule's starting weights: zero, or random of its initial norm.
+
+        Args:
+            student: Changed in place.
+            generator: The source of a random start; by default torch's global one.
+        """
         start = torch.zeros_like(student.weight)
         if self.rule.initial_norm:
             start = self.rule.initial_norm * on_sphere(normal_like(start, generator))
@@ -61,8 +82,15 @@ class Online(Trainer):
     def fit(
         self, student: Student, inputs: Any, targets: Any, generator: torch.Generator | None = None
     ) -> Fit:
-        """Start afresh, and learn the examples in their order."""
-        if not self.selection._is_random:
+        """Start afresh, and learn the examples in their order.
+
+        Args:
+            student: Changed in place.
+            inputs: [P, N], or [runs, P, N] for a student with runs. They should have variance 1.
+            targets: [P], or [runs, P].
+            generator: As for `reset`.
+        """
+        if not is_random(self.selection):
             raise _checks.SettingError(
                 f"selection={self.selection} has no say in given examples: use Random(), or ask "
                 "selection.choose() for each query and pass it to update()"
@@ -77,7 +105,11 @@ class Online(Trainer):
     def update(self, student: Student, inputs: Any, targets: Any, seen: int | None = None) -> None:
         """Go on from the student's weights, with a block of examples or a single one.
 
-        `seen` counts the earlier examples; only a rule that depends on the load needs it.
+        Args:
+            student: Changed in place.
+            inputs: [P, N] or [N]; for a student with runs, [runs, P, N] or [runs, N].
+            targets: Of the inputs' shape without N.
+            seen: The number of earlier examples. Only a rule that depends on the load needs it.
         """
         inputs, targets = as_tensor("inputs", inputs), as_tensor("targets", targets)
         if inputs.ndim == student.weight.ndim:
@@ -88,7 +120,7 @@ class Online(Trainer):
                 f"rule={rule} measures its overlap against the teacher, which only learning_curve "
                 "knows: use a rule that needs no teacher"
             )
-        if rule._needs_schedule and seen is None:
+        if follows_the_schedule(rule) and seen is None:
             raise _checks.SettingError(f"rule={rule} depends on the load: pass seen= to update()")
         # Hebb's step is the label itself, so it would ignore a class that is called 0.
         if rule.needs_sign_labels or (type(rule) is Hebb and _are_zero_and_one(data.targets)):
@@ -96,125 +128,115 @@ class Online(Trainer):
         activation = data.activation
         if isinstance(rule, GradientDescent):
             require_gradient(activation, data.inputs.device)
-        labels = invert(activation, data.targets) if rule._needs_fields else data.targets
-        schedule = self._schedule(((seen or 0) + labels.shape[1]) / n)
+        labels = invert(activation, data.targets) if takes_fields(rule) else data.targets
+        schedule = schedule_of(rule, self.selection, ((seen or 0) + labels.shape[1]) / n)
         scaled = in_float64(student.weight.detach()).reshape(-1, n) * math.sqrt(n)
         with torch.inference_mode():
-            learner = Learner(scaled, Lesson(rule, activation, n, schedule), seen)
+            learner = Learner(scaled, BoundRule(rule, activation, n, schedule), seen)
             for block in zip(data.inputs.split(BLOCK, 1), labels.split(BLOCK, 1), strict=True):
                 learner.learn(*block)
-        self._check_finite(scaled)
+        _require_finite(scaled, rule)
         set_weight(student, scaled / math.sqrt(n))
 
-    def _schedule(self, last_alpha: float) -> Callable[[Array], Array] | None:
-        if not self.rule._needs_schedule:
-            return None
-        # A round end, so that the curve does not depend on how far it is asked for.
-        end = 4.0 ** math.ceil(math.log(max(last_alpha, 1), 4))
-        return optimal.schedule(end, getattr(self.rule, "flip", 0.0), self.selection._density)
 
-    def _check_finite(self, values: Tensor) -> None:
-        if not values.double().square().isfinite().all():
-            raise _checks.SettingError(
-                f"rule={self.rule} drives the weights to infinity or NaN: lower its learning rate, "
-                "or give it an initial_norm if it is undefined at W = 0"
-            )
+@procedure_of(Online, Isotropic)
+class OnlineProcedure(Procedure[Online, Isotropic]):
+    keeps_examples = False
 
-    @property
-    def _teacher_informed(self) -> bool:
-        return self.rule.needs_overlap
-
-    def _check(self, setting: Setting, counts: list[int]) -> list[str]:
-        rule = self.rule
+    def prepare(self) -> None:
+        rule, problem = self.trainer.rule, self.problem
+        self.teacher_informed = rule.needs_overlap
+        self.has_weights = self.trainer.solver != "chain"
+        self.trace_size = len(_STABILITIES) if problem.has_sign_teacher else 0
         if rule.needs_sign_labels:
-            setting._require_sign_labels(f"rule={rule}")
-        if rule._needs_fields:
-            _check_reveals_field(setting)
+            problem.require_sign_labels(f"rule={rule}")
+        if takes_fields(rule):
+            _require_revealed_field(problem)
         if isinstance(rule, GradientDescent):
-            require_gradient(setting.student)
-        if self.solver == "chain":
-            if not isinstance(setting.inputs, Gaussian) or setting.n < 2:
+            require_gradient(problem.student)
+        if self.trainer.solver == "chain":
+            if not isinstance(problem.inputs, Gaussian) or problem.n < 2:
                 _checks.refuse("solver", "chain", "it with inputs=Gaussian() and n of at least 2")
-            if setting.save_weights or setting.test_examples:
-                _checks.refuse("solver", "chain", "explicit for save_weights or test_examples")
-            if self.selection._is_users:
+            if has_own_choose(self.trainer.selection):
                 _checks.refuse("solver", "chain", "explicit for a selection with its own choose")
-        _check_elementwise(rule, setting)
-        return flip_notes(rule.flip, setting, "rule") if isinstance(rule, ExpectedStability) else []
+        if problem.test_examples:
+            self.require_weights()
+        _require_elementwise(rule, problem)
+        if isinstance(rule, ExpectedStability):
+            self.notes = flip_notes(rule.flip, problem.flip, "rule")
 
-    @property
-    def _is_weightless(self) -> bool:
-        return self.solver == "chain"
+    def require_weights(self) -> None:
+        if not self.has_weights:
+            _checks.refuse("solver", "chain", "explicit for save_weights or test_examples")
 
-    def _trace_size(self, setting: Setting) -> int:
-        return len(_STABILITIES) * setting._has_sign_teacher
+    def needs(self) -> Needs:
+        n, candidates = self.problem.n, self.trainer.selection.candidate_count
+        streams = 12 * PAGE_BYTES
+        if not self.has_weights:
+            return Needs(streams + 64 * chain.BLOCK * candidates, runs_at_once=2048)
+        inputs = (20 if self.problem.inputs.is_binary else 32) * max(BLOCK, candidates)
+        return Needs(streams + n * (inputs + 200), runs_at_once=max(1, 250_000 // n))
 
-    def _needs(self, setting: Setting, counts: list[int]) -> Needs:
-        candidates, streams = self.selection._candidates, 12 * PAGE_BYTES
-        if self.solver == "chain":
-            return Needs(streams + 64 * Chain.BLOCK * candidates, 2048)
-        per_input = 32 if isinstance(setting.inputs, Gaussian) else 20
-        inputs = per_input * max(BLOCK, candidates)
-        return Needs(streams + setting.n * (inputs + 200), max(1, 250_000 // setting.n))
-
-    def _path(self, source: Source, counts: list[int]) -> Iterator[Snapshot]:
-        n = source.setting.n
-        lesson = Lesson(self.rule, source.student, n, self._schedule(counts[-1] / n))
-        learner = (Chain if self.solver == "chain" else Walk)(source, lesson, self.selection)
-        for count in counts:
+    def path(self, source: TeacherSource) -> Iterator[Snapshot]:
+        """One stream of examples, past each load in turn."""
+        rule, selection, n = self.trainer.rule, self.trainer.selection, source.n
+        bound = BoundRule(rule, source.student, n, schedule_of(rule, selection, source.count / n))
+        students = (ExplicitStudents if self.has_weights else chain.Chain)(source, bound, selection)
+        for count in self.counts:
             with torch.inference_mode():
-                student = learner.advance_to(count)
-            geometry = student if isinstance(student, Geometry) else source.measure(student)
-            self._check_finite(geometry.Q.sqrt())
-            is_traced = source.setting._has_sign_teacher and count in traced_counts(counts)
-            yield Snapshot(
-                student, trace=_attention(lesson, geometry, count) if is_traced else None
+                reached = students.advance_to(count)
+            geometry = reached if isinstance(reached, Geometry) else source.measure(reached)
+            _require_finite(geometry.Q.sqrt(), rule)
+            trace = (
+                functools.partial(_weighting, bound, geometry, count) if self.trace_size else None
             )
+            if isinstance(reached, Geometry):
+                yield Snapshot(None, self.problem.metrics_at(*map(as_numpy, reached)), trace=trace)
+            else:
+                yield Snapshot(reached, trace=trace)
+
+
+def _weighting(bound: BoundRule, geometry: Geometry, count: int, runs: int) -> Trace:
+    """The weight σF/√Q of an example against its stability σh/√Q (Kinouchi & Caticha, figure 1)."""
+    Q, R = geometry.Q[:runs, None].clamp(min=1e-300), geometry.R[:runs, None]
+    sine = geometry.angle[:runs, None].sin().clamp(min=1e-15)
+    (scheduled_sine,) = bound.scheduled_sines(count, 1)
+    state = State(Q, bound.activation, count / bound.n, R, sine, scheduled_sine)
+    fields = _STABILITIES.to(Q.device) * Q.sqrt()
+    weight = bound.rule(fields, torch.ones_like(fields), state) / Q.sqrt()
+    return Trace("stability", _STABILITIES, {EXAMPLE_WEIGHT: weight})
 
 
 def _are_zero_and_one(labels: Tensor) -> bool:
     return labels.unique().tolist() == [0, 1]
 
 
-def flip_notes(assumed: float, setting: Setting, group: str) -> list[str]:
-    if assumed == setting.flip:
-        return []
-    return [
-        f"The {group} assumes flip={assumed:g}, but the teacher has flip={setting.flip:g}; "
-        "it is optimal only when they are equal."
-    ]
+def _require_finite(values: Tensor, rule: Rule) -> None:
+    if not values.double().square().isfinite().all():
+        raise _checks.SettingError(
+            f"rule={rule} drives the weights to infinity or NaN: lower its learning rate, "
+            "or give it an initial_norm if it is undefined at W = 0"
+        )
 
 
-def _check_elementwise(rule: Rule, setting: Setting) -> None:
-    one, fix = (
-        torch.ones(2, dtype=torch.float64),
-        "a rule that maps tensors to a tensor, elementwise",
-    )
+def _require_elementwise(rule: Rule, problem: Isotropic) -> None:
+    fix = "a rule that maps tensors to a tensor, elementwise"
+    ones = torch.ones(2, dtype=torch.float64)
+    state = State(ones / 2, problem.student, load=1.0, R=ones / 2, scheduled_sine=0.5)
     try:
         with torch.random.fork_rng(devices=[]):
-            F = rule(one, one, State(one / 2, setting.student, 1.0, one / 2, None, 0.5))
+            F = rule(ones, ones, state)
     except RuntimeError as error:
         _checks.refuse("rule", rule, f"{fix}, with torch.where in place of if ({error})")
-    if not isinstance(F, Tensor) or F.shape != one.shape:
+    if not isinstance(F, Tensor) or F.shape != ones.shape:
         _checks.refuse("rule", rule, fix)
 
 
-def _check_reveals_field(setting: Setting) -> None:
-    fields = torch.linspace(-3, 3, 13, dtype=torch.float64) / getattr(setting.teacher, "gain", 1)
-    if len(setting.teacher(fields).unique()) < len(fields):
+def _require_revealed_field(problem: Isotropic) -> None:
+    fields = torch.linspace(-3, 3, 13, dtype=torch.float64) / getattr(problem.teacher, "gain", 1)
+    if len(problem.teacher(fields).unique()) < len(fields):
         raise _checks.SettingError(
-            f"teacher={setting.teacher} hides its field, which the optimal linear rule needs: "
+            f"teacher={problem.teacher} hides its field, which the optimal linear rule needs: "
             "use a linear, tanh or erf teacher, or another rule"
         )
-    setting._require_inverse()
-
-
-def _attention(lesson: Lesson, geometry: Geometry, count: int) -> Trace:
-    """The weight σF/√Q of an example against its stability σh/√Q (Kinouchi & Caticha, figure 1)."""
-    Q = geometry.Q.clamp(min=1e-300).unsqueeze(1)
-    sine = geometry.angle.sin().clamp(min=1e-15).unsqueeze(1)
-    state = State(Q, lesson.activation, count / lesson.n, geometry.R.unsqueeze(1), sine)
-    state._scheduled_sine = lesson.scheduled_sines(count, 1)[0]
-    fields = _STABILITIES.to(Q.device) * Q.sqrt()
-    weight = lesson.rule(fields, torch.ones_like(fields), state) / Q.sqrt()
-    return Trace("stability", _STABILITIES, {"weight": weight})
+    problem.require_inverse()

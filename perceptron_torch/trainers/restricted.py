@@ -7,23 +7,28 @@ from typing import Any, Literal
 from torch import nn
 
 from .. import _checks
-from .._source import Source
+from .._fitting import Data, require_number, set_weight
 from ..activations import PiecewiseLinear, probe_fields
 from ..perceptron import Student
-from ..setting import Setting
+from ..problems.isotropic import Isotropic, TeacherSource
+from ..procedures import Procedure, Snapshot, Values, procedure_of
+from ..quantities import EFFECTIVE_GAIN, EFFECTIVE_LOAD, LEARNING_ERROR, THRESHOLD
+from ..solvers import least_squares
 from ..theory.restricted import Kept, optimum
-from . import least_squares
-from .base import Fit, Needs, Snapshot, Trainer, batch_needs, require_number
-from .data import Data, design_matrix, set_weight
+from .base import Fit, Trainer
 
 
 @dataclass
 class Restricted(Trainer):
     """The pseudoinverse on the examples with |y| < `threshold` (Bös, Kinzel & Opper, section V).
 
-    These lie in the student's linear range. In a curve, `"optimal"` is the threshold of the paper's
-    Table I, which depends on the teacher; 0.85 is its advice for any tanh teacher. A run that keeps
-    no example stays at W = 0. The learning error is that of the linear fit, per kept example.
+    These lie in the linear range of the student, which is `PiecewiseLinear`. A run that keeps no
+    example stays at W = 0. The learning error is that of the linear fit, per kept example.
+
+    Args:
+        threshold: At most 1. In a curve, "optimal" is that of the paper's Table I, which depends
+            on the teacher; 0.85 is its advice for any tanh teacher.
+        solver: As for `Pseudoinverse`.
     """
 
     threshold: float | Literal["optimal"] = "optimal"
@@ -43,47 +48,42 @@ class Restricted(Trainer):
         set_weight(student, data.solve(X, t * kept), X=X)
         return Fit()
 
-    def _threshold_in(self, setting: Setting) -> float:
-        if self.threshold == "optimal":
-            return optimum(setting._labels.teacher).threshold
-        return self.threshold
 
-    @property
-    def _teacher_informed(self) -> bool:
-        return self.threshold == "optimal"
+@procedure_of(Restricted, Isotropic)
+class RestrictedProcedure(Procedure[Restricted, Isotropic]):
+    copies, gram_matrices, threaded = 8, 8, True
 
-    def _check(self, setting: Setting, counts: list[int]) -> list[str]:
-        _gain(setting.student)
-        threshold = self._threshold_in(setting)
-        if not setting.output_noise and not Kept.of(setting._labels, threshold).share:
+    def prepare(self) -> None:
+        problem, threshold = self.problem, self.trainer.threshold
+        self.gain = _gain(problem.student)
+        self.teacher_informed = threshold == "optimal"
+        if threshold == "optimal":
+            threshold = optimum(problem.teacher_profile).threshold
+        self.threshold = threshold
+        share = Kept.of(problem.labels, threshold).share
+        if not share and not problem.output_noise:
             raise _checks.SettingError(
-                f"teacher={setting.teacher} has no label below the threshold {threshold:g}: "
+                f"teacher={problem.teacher} has no label below the threshold {threshold:g}: "
                 "use a teacher with continuous labels, such as tanh"
             )
-        return []
+        self.critical_load = 1 / (share or 1)
 
-    def _critical_load(self, setting: Setting) -> float:
-        return 1 / (Kept.of(setting._labels, self._threshold_in(setting)).share or 1)
-
-    def _needs(self, setting: Setting, counts: list[int]) -> Needs:
-        return batch_needs(setting, counts, copies=8, squares=8, threaded=True)
-
-    def _path(self, source: Source, counts: list[int]) -> Iterator[Snapshot]:
-        inputs, answers = source.examples(counts[-1])
-        X, y, gain = design_matrix(inputs), answers.targets, _gain(source.student)
-        threshold = self._threshold_in(source.setting)
-        kept = y.abs() < threshold
-        weights = least_squares.SOLVERS[self.solver](X, y / gain, counts, inputs.dtype, kept=kept)
+    def path(self, source: TeacherSource) -> Iterator[Snapshot]:
+        examples, solve = source.training_set, least_squares.SOLVERS[self.trainer.solver]
+        X, y, gain = examples.X, examples.targets, self.gain
+        kept = y.abs() < self.threshold
+        weights = solve(X, y / gain, self.counts, examples.inputs.dtype, kept=kept)
         squares = (y.unsqueeze(1) - gain * weights @ X.mT).square_().mul_(kept.unsqueeze(1))
-        for load, count in enumerate(counts):
+        for load, count in enumerate(self.counts):
             used = kept[:, :count].sum(1).double()
-            metrics = {
-                "learning_error": squares[:, load, :count].sum(1) / (2 * used.clamp(min=1)),
-                "effective_load": used / source.setting.n,
-                "effective_gain": gain * weights[:, load].square().mean(1).sqrt(),
+            metrics: dict[str, Values] = {
+                LEARNING_ERROR: squares[:, load, :count].sum(1) / (2 * used.clamp(min=1)),
+                EFFECTIVE_LOAD: used / source.n,
+                EFFECTIVE_GAIN: gain * weights[:, load].square().mean(1).sqrt(),
             }
-            informed = {"threshold": threshold} if self._teacher_informed else {}
-            yield Snapshot(weights[:, load], {**metrics, **informed})
+            if self.teacher_informed:
+                metrics[THRESHOLD] = self.threshold
+            yield Snapshot(weights[:, load], metrics)
 
 
 def _gain(student: nn.Module) -> float:

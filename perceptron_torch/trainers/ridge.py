@@ -6,22 +6,33 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from .. import _checks
-from .._source import Source
+from .._fitting import require_number
 from ..activations import Linear
 from ..perceptron import Readout, Student
-from ..setting import Setting
+from ..problems.isotropic import Isotropic, TeacherSource
+from ..procedures import Procedure, Snapshot, procedure_of
+from ..quantities import PENALTY
+from ..solvers import least_squares
 from ..theory.ridge import optimal_penalty
-from . import least_squares
-from .base import Fit, Needs, Snapshot, Trainer, batch_needs, require_number
-from .data import design_matrix
+from .base import Fit, Trainer
+from .pseudoinverse import fit_fields
 
 
 @dataclass
 class Ridge(Trainer):
-    """W = (XᵀX + λ)⁻¹Xᵀg⁻¹(y), with X = S/√N and λ = `penalty`.
+    """W = (XᵀX + λ)⁻¹Xᵀg⁻¹(y), with X = S/√N. It fits a `Student` or a `Readout`.
 
     The finite-temperature curve of Bös, Kinzel & Opper (eqs. 57 to 60) is exact for this trainer.
-    scikit-learn's `alpha` is N·λ. In a curve, `"optimal"` is the theory's best λ at each load.
+
+    Args:
+        penalty: λ; scikit-learn's `alpha` is N·λ. In a curve, "optimal" is the theory's best λ at
+            each load.
+        solver: As for `Pseudoinverse`.
+
+    >>> student = Student(1)
+    >>> _ = Ridge(penalty=3).fit(student, [[1]], [2])
+    >>> student.weight.item()  # 1·2/(1² + 3)
+    0.5
     """
 
     penalty: float | Literal["optimal"] = 0.1
@@ -32,35 +43,29 @@ class Ridge(Trainer):
         _checks.one_of("solver", self.solver, *least_squares.SOLVERS)
 
     def fit(self, student: Student | Readout, inputs: Any, targets: Any) -> Fit:
-        least_squares.fit(student, inputs, targets, require_number("penalty", self.penalty))
+        fit_fields(student, inputs, targets, require_number("penalty", self.penalty))
         return Fit()
 
-    def _penalty_at(self, setting: Setting, alpha: float) -> float:
-        return (
-            optimal_penalty(setting._labels, alpha) if self.penalty == "optimal" else self.penalty
-        )
 
-    @property
-    def _teacher_informed(self) -> bool:
-        return self.penalty == "optimal"
+@procedure_of(Ridge, Isotropic)
+class RidgeProcedure(Procedure[Ridge, Isotropic]):
+    copies, gram_matrices, threaded = 7, 8, True
 
-    def _check(self, setting: Setting, counts: list[int]) -> list[str]:
-        setting._require_inverse()
-        if self.penalty == "optimal" and type(setting.student) is not Linear:
-            _checks.refuse("penalty", self.penalty, "a number, or a linear student")
-        return []
+    def prepare(self) -> None:
+        self.problem.require_inverse()
+        self.teacher_informed = self.trainer.penalty == "optimal"
+        if self.teacher_informed and type(self.problem.student) is not Linear:
+            _checks.refuse("penalty", "optimal", "a number, or a linear student")
 
-    def _needs(self, setting: Setting, counts: list[int]) -> Needs:
-        return batch_needs(setting, counts, copies=7, squares=8, threaded=True)
+    def penalty_at(self, alpha: float) -> float:
+        penalty = self.trainer.penalty
+        return optimal_penalty(self.problem.labels, alpha) if penalty == "optimal" else penalty
 
-    def _path(self, source: Source, counts: list[int]) -> Iterator[Snapshot]:
-        setting = source.setting
-        inputs, answers = source.examples(counts[-1])
-        X, t = design_matrix(inputs), source.invert(answers)
-        groups = itertools.groupby(
-            counts, lambda count: self._penalty_at(setting, count / setting.n)
-        )
-        for penalty, group in groups:
-            weights = least_squares.SOLVERS[self.solver](X, t, list(group), inputs.dtype, penalty)
-            for weight in weights.unbind(1):
-                yield Snapshot(weight, {"penalty": penalty} if self._teacher_informed else {})
+    def path(self, source: TeacherSource) -> Iterator[Snapshot]:
+        examples, solve = source.training_set, least_squares.SOLVERS[self.trainer.solver]
+        X, fields = examples.X, source.target_fields(examples)
+        # Loads share their factors only while they share their penalty.
+        groups = itertools.groupby(self.counts, lambda count: self.penalty_at(count / source.n))
+        for penalty, counts in groups:
+            for weight in solve(X, fields, list(counts), examples.inputs.dtype, penalty).unbind(1):
+                yield Snapshot(weight, {PENALTY: penalty} if self.teacher_informed else {})

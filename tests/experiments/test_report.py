@@ -10,7 +10,7 @@ from experiments.config.sources import CONF_DIR
 from experiments.pages import comparisons, figures, tables
 from experiments.pages.series import Series
 from experiments.request import FigureSpec
-from perceptron_torch import _simulation
+from perceptron_torch.simulation import driver
 
 SWEEP = "run -m n=20 runs=5 alphas=[0.5,2]"
 ERROR = "generalization_error"
@@ -19,7 +19,7 @@ ERROR = "generalization_error"
 def test_seeds_pool_and_trainers_pair_without_simulating(cli, read_csv, monkeypatch, no_figures):
     cli(f"{SWEEP} seed=0,1 out=a")
     cli(f"{SWEEP} seed=0,1 trainer=ridge out=b")
-    monkeypatch.delattr(_simulation, "simulate")
+    monkeypatch.delattr(driver, "simulate")
     cli("report a b a out=c")
     assert len({row["curve"] for row in read_csv("c/results.csv")}) == 4
     plain, ridge = (np.concatenate([curve.values(ERROR) for curve in load(f)]) for f in "ab")

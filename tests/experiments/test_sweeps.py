@@ -49,6 +49,7 @@ def test_a_failing_job_stops_no_other_and_is_named(cli):
 
 
 @pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
+@pytest.mark.slow
 def test_every_launcher_gives_the_same_results(cli, launcher):
     line = f"{SWEEP} teacher.gain=0,2"
     cli(f"{line} out=a", fails=True)
@@ -63,6 +64,7 @@ def test_every_launcher_gives_the_same_results(cli, launcher):
         assert json.loads(manifest.read_text("utf-8"))["threads"] <= max(1, os.cpu_count() // 2)
 
 
+@pytest.mark.slow
 def test_a_killed_sweep_resumes_to_the_uninterrupted_result(cli, contents):
     line = "run -m n=30 runs=120 alphas=[0.5,2] memory_gb=0.0012 seed=0,1,2"
     process = subprocess.Popen(

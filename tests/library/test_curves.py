@@ -1,6 +1,7 @@
 import itertools
 import math
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,12 +18,17 @@ from perceptron_torch import (
     overlay,
     predicted_curve,
 )
-from perceptron_torch._source import Source
-from perceptron_torch.activations import Linear, Sign, Tanh
-from perceptron_torch.jobs import Job
-from perceptron_torch.setting import Setting
+from perceptron_torch.activations import Linear, Tanh
 from perceptron_torch.trainers import Online, Pseudoinverse, Ridge, Trainer
-from tests.helpers import SIGNS, WAYS, assert_agrees, assert_same_values, small_curve
+from tests.helpers import (
+    SIGNS,
+    WAYS,
+    assert_agrees,
+    assert_same_values,
+    job_of,
+    small_curve,
+    source_of,
+)
 
 
 def curve_of(trainer=None, **options):
@@ -60,25 +66,24 @@ def test_chunks_in_threads_give_the_same_results(way):
         assert torch.get_num_threads() == 3
     finally:
         torch.set_num_threads(1)
-    for key, values in alone._arrays.items():
-        np.testing.assert_allclose(together._arrays[key], values, atol=1e-9)
+    for key, values in alone.arrays.items():
+        np.testing.assert_allclose(together.arrays[key], values, atol=1e-9)
 
 
 def test_chunks_shrink_with_the_budget():
-    job = Job.of(Tanh(), Linear(), Pseudoinverse(), [4], n=100)
-    assert job.plan(100, 0.01).runs_at_once == 1 < job.plan(100, 2).runs_at_once
+    setting = Tanh(), Linear(), Pseudoinverse(), [4]
+    tight, roomy = (job_of(*setting, runs=100, memory_gb=gb).plan for gb in (0.01, 2))
+    assert tight.runs_at_once == 1 < roomy.runs_at_once
 
 
 def test_seeds_and_runs_share_no_stream():
     seeds = [0, 1, 2, 2**32, 2**32 + 1]
-    weights = [
-        Source(Setting(Sign(), Sign(), None, seed=s), range(4)).teacher_weight for s in seeds
-    ]
+    weights = [source_of(range(4), seed=s).teacher_weight for s in seeds]
     assert len(torch.cat(weights)[:, 0].unique()) == 20
 
 
 def test_every_input_is_an_unbiased_sign():
-    inputs = Source(Setting(Sign(), Sign(), None, n=131), range(2)).draw(4000)
+    inputs = source_of(range(2), n=131).draw(4000)
     assert inputs.unique().tolist() == [-1, 1]
     assert inputs.mean(1).abs().max() < 4.5 / math.sqrt(4000)  # 262 means, so 4.5 deviations
 
@@ -246,3 +251,12 @@ def test_a_users_random_trainer_is_seeded_and_leaves_the_global_generator_alone(
 def test_predicted_curve_says_why_it_has_nothing():
     with pytest.raises(SettingError, match="none is registered"):
         predicted_curve(Tanh(), Linear(), Trainer(), alphas=1)
+
+
+def test_curves_that_the_first_release_pickled_open():
+    """Two have their theory still to compute. Never regenerate the file."""
+    pairs = pickle.loads((Path(__file__).parent / "curves_0.1.0.pickle").read_bytes())
+    assert len(pairs) == 3
+    for curve, rows in pairs:
+        assert curve.rows() == [pytest.approx(row) for row in rows]
+        assert curve.student(2).n == 6

@@ -1,5 +1,7 @@
 """`python -m pytest -m cuda` runs the checks that need a GPU."""
 
+import dataclasses
+
 import pytest
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
@@ -7,10 +9,9 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 from perceptron_torch import Readout, Student, Teacher, trainers
-from perceptron_torch._simulation import simulate
 from perceptron_torch.activations import Linear, Sign, Tanh
-from perceptron_torch.jobs import Job
-from tests.helpers import SIGNS, WAYS, assert_same_values, problem, small_curve
+from perceptron_torch.simulation.driver import simulate
+from tests.helpers import SIGNS, WAYS, assert_same_values, job_of, problem, small_curve
 
 # Among ±1 queries with equal fields, rounding picks one, and each device rounds in its own way.
 WITH_TIES = ("hebb", "relaxation")
@@ -111,10 +112,10 @@ class PretendDevice(TorchFunctionMode):
 
 
 def on_pretend_device(teacher, student, trainer, alphas, **options):
-    job = Job.of(teacher, student, trainer, alphas, n=16, **options)
-    job.setting.device = PRETEND
+    job = job_of(teacher, student, trainer, alphas, n=16, **options)
+    away = dataclasses.replace(job.options, device=PRETEND)
     with PretendDevice() as device:
-        simulate(job.setting, job.outline.counts, range(3), lambda _: None)
+        simulate(job.procedure, away, range(3), lambda _: None)
     return device
 
 

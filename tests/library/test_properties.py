@@ -13,6 +13,7 @@ from torch.testing import assert_close
 from perceptron_torch import SettingError, Student, learning_curve, rules, trainers
 from perceptron_torch.activations import Erf, Linear, PiecewiseLinear, Sign, Tanh
 from perceptron_torch.selection import Orthogonal, Pool, Random
+from perceptron_torch.simulation import driver
 from tests.helpers import SIGNS, problem
 
 FITS = [
@@ -65,8 +66,8 @@ ACTIVATIONS = [Linear(), Sign(), Tanh(), PiecewiseLinear(), Erf()]
 
 @pytest.mark.parametrize("trainer", BATCH + ONLINE, ids=lambda trainer: str(trainer)[:70])
 def test_every_combination_runs_or_is_refused_before_any_work(trainer, monkeypatch):
-    path, started, ran = type(trainer)._path, [], 0
-    monkeypatch.setattr(type(trainer), "_path", lambda *a: started.append(1) or path(*a))
+    simulate, started, ran = driver.simulate, [], 0
+    monkeypatch.setattr(driver, "simulate", lambda *a: started.append(1) or simulate(*a))
     for teacher, student, inputs, n in itertools.product(
         ACTIVATIONS, ACTIVATIONS, ["ising", "gaussian"], [1, 2, 3]
     ):

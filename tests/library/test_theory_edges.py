@@ -56,14 +56,14 @@ def test_no_theory_comes_with_its_reason(setting, reason):
 @pytest.mark.parametrize(
     ("setting", "options"),
     [
-        ((*SIGNS, Online(rules.Perceptron(), Pool())), {"alphas": [1, 5]}),
-        ((torch.abs, torch.abs, Online(rules.GradientDescent())), {"alphas": [1, 15], "n": 50}),
+        ((*SIGNS, Online(rules.Perceptron(), Pool())), {"alphas": [1, 5], "n": 400}),
+        ((torch.abs, torch.abs, Online(rules.GradientDescent())), {"alphas": [1, 15], "n": 100}),
         ((Linear(), Linear(), Pseudoinverse()), {"alphas": [1.5, 3, 12], "flip": 0.005}),
         ((Tanh(), Tanh(), Pseudoinverse()), {"alphas": [1.5, 3], "flip": 0.04}),
-        ((Tanh(2), PiecewiseLinear(), Restricted(0.85)), {"alphas": [4, 8], "flip": 0.002}),
+        ((Tanh(2), PiecewiseLinear(), Restricted(0.85)), {"alphas": [4, 8, 60], "flip": 0.002}),
     ],
 )
-def test_large_finite_size_effects_raise_no_false_alarm(setting, options):
+def test_large_finite_size_effects_raise_no_false_alarm_and_leave_a_verdict(setting, options):
     rows = learning_curve(*setting, runs=100, **options).rows()
-    assert all(row["theory"] is not None for row in rows if row["metric"] == "overlap")
     assert [row for row in rows if row["verdict"] == "differs"] == []
+    assert "agrees" in [row["verdict"] for row in rows if row["metric"] == "Q"]

@@ -1,14 +1,16 @@
 """Cards that are old, small, shared or full, and a device without float64: all mocked."""
 
+import dataclasses
+
 import pytest
 import torch
 from torch.overrides import TorchFunctionMode
 
 from perceptron_torch import SettingError, Student, Teacher, learning_curve, metrics, trainers
 from perceptron_torch.activations import Linear, Sign
-from perceptron_torch.jobs import Job
+from perceptron_torch.simulation.plan import plan
 from perceptron_torch.training import ExpectedStabilityLoss, StoppingCriterion
-from tests.helpers import SIGNS, small_curve
+from tests.helpers import SIGNS, job_of, small_curve
 
 
 def test_a_listed_gpu_that_cannot_compute_is_passed_over(monkeypatch):
@@ -31,12 +33,15 @@ def test_workers_share_a_card_and_a_run_too_large_for_it_is_refused(monkeypatch)
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda device: (4e9, 4e9))
     monkeypatch.setattr(torch.cuda, "memory_reserved", lambda device: 0)
     monkeypatch.setattr(torch.cuda, "memory_allocated", lambda device: 0)
-    job = Job.of(Linear(), Linear(), trainers.Ridge(), 2, n=500)
-    job.setting.device = torch.device("cuda")
-    alone, shared = (job.plan(1000, 64, workers).runs_at_once for workers in (1, 4))
-    assert shared == alone // 4 > 0
+    job = job_of(Linear(), Linear(), trainers.Ridge(), 2, n=500, runs=1000, memory_gb=64)
+
+    def runs_at_once(workers):
+        options = dataclasses.replace(job.options, device=torch.device("cuda"), workers=workers)
+        return plan(job.procedure, options).runs_at_once
+
+    assert runs_at_once(4) == runs_at_once(1) // 4 > 0
     with pytest.raises(SettingError, match="for each of 100 workers"):
-        job.plan(1000, 64, workers=100)
+        runs_at_once(100)
 
 
 @pytest.mark.parametrize("error", [torch.OutOfMemoryError("CUDA"), MemoryError()])

@@ -4,9 +4,10 @@ import pytest
 
 from perceptron_torch import Prediction, learning_curve, overlay
 from perceptron_torch.activations import Linear, Tanh
-from perceptron_torch.overlays.batch import _pseudoinverse
+from perceptron_torch.overlays.least_squares import exact_fit
+from perceptron_torch.problems import choose_problem
 from perceptron_torch.trainers import Online, Pseudoinverse
-from perceptron_torch.verdict import critical_t, judge
+from perceptron_torch.verdict import Margin, critical_t, judge
 from tests.helpers import SIGNS
 
 
@@ -27,7 +28,7 @@ from tests.helpers import SIGNS
     ],
 )
 def test_the_rule(mean, theory, margin, valid, verdict):
-    assert judge(mean, theory, margin, 1e-7, valid) == verdict
+    assert judge(mean, theory, Margin(margin / 2, margin / 2, 1e-7), valid) == verdict
 
 
 def test_critical_t_is_corrected_for_the_rows():
@@ -50,7 +51,7 @@ def test_a_theory_that_is_off_by_a_tenth_differs(factor):
 
     @overlay(Misjudged)
     def predict(setting, alphas):
-        right = _pseudoinverse(setting, alphas)
+        right = exact_fit(choose_problem(setting.teacher, setting.student, setting.inputs), alphas)
         values, *nearby = (
             {k: factor * v for k, v in p.items()} for p in (right.values, *right.nearby)
         )
@@ -66,4 +67,4 @@ def test_the_pole_gets_no_verdict_and_its_flanks_the_finite_size_allowance():
     assert {row["verdict"] for row in curve.rows() if row["alpha"] > 0.9} == {"inconclusive"}
     # The inverse Wishart mean at N = 100 and P = 90 is 1.276, against 1.163 at N → ∞.
     one_example_on = 1.28573 - 1.16301
-    assert curve._theory.allowance["generalization_error"][0] > 1.276 - 1.163 + one_example_on
+    assert curve.theory.allowance["generalization_error"][0] > 1.276 - 1.163 + one_example_on

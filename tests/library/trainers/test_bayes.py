@@ -56,7 +56,7 @@ def test_a_run_stops_when_its_learning_error_stops_falling():
     full = learning_curve(*SIGNS, Iterated(20), **options)
     stopped = learning_curve(*SIGNS, Iterated(20, stop="learning_error"), **options)
     wrong, errors = (
-        full._arrays[f"trace/sweep/{m}"][:, 0] for m in ("misclassified", "classification_error")
+        full.arrays[f"trace/sweep/{m}"][:, 0] for m in ("misclassified", "classification_error")
     )
     last = (np.diff(wrong) >= 0).argmax(1) + 1
     assert np.array_equal(stopped.values("stopping_step")[:, 0], last + 1)

@@ -43,11 +43,11 @@ def test_the_closed_form_stops_at_the_same_step_with_the_same_weights(trainer, n
     solvers = (dataclasses.replace(trainer, solver=solver) for solver in ("auto", "autograd"))
     closed, stepped = (learning_curve(Tanh(5), Linear(2), solver, **options) for solver in solvers)
     assert np.array_equal(closed.values("stopping_step"), stepped.values("stopping_step"))
-    assert np.array_equal(closed._arrays["converged"], stepped._arrays["converged"])
-    assert_close(closed._arrays["weight/student"], stepped._arrays["weight/student"])
+    assert np.array_equal(closed.arrays["converged"], stepped.arrays["converged"])
+    assert_close(closed.arrays["weight/student"], stepped.arrays["weight/student"])
     if trainer.max_steps:
         for trace in ("trace/step/learning_error", "trace/step/generalization_error"):
-            assert_close(closed._arrays[trace], stepped._arrays[trace])
+            assert_close(closed.arrays[trace], stepped.arrays[trace])
 
 
 def test_each_run_stops_at_its_own_first_step_within_epsilon(rng):
@@ -71,7 +71,7 @@ def test_the_default_step_never_raises_the_error(teacher, student):
     curve = learning_curve(
         teacher, student, Adaline(max_steps=40), alphas=[0.1, 1, 20], n=10, runs=2
     )
-    errors = curve._arrays["trace/step/learning_error"]
+    errors = curve.arrays["trace/step/learning_error"]
     assert (np.diff(errors) <= 1e-12).all()
     assert errors[..., -1].sum() < errors[..., 0].sum()
 
@@ -164,5 +164,5 @@ def test_the_optimal_epsilon_is_recorded_and_is_what_runs():
     best = learning_curve(Sign(), Linear(), EarlyStopping("optimal"), **options)
     epsilon = best.values("epsilon")[0, 0]
     same = learning_curve(Sign(), Linear(), EarlyStopping(epsilon), **options)
-    del best._arrays["metric/epsilon"]
+    del best.arrays["metric/epsilon"]
     assert_same_values(best, same)

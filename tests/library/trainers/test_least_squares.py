@@ -11,7 +11,8 @@ from torch.testing import assert_close
 
 from perceptron_torch import Readout, SettingError, Student, learning_curve
 from perceptron_torch.activations import Erf, Linear, PiecewiseLinear, Sign, Tanh
-from perceptron_torch.trainers import Pseudoinverse, Restricted, Ridge, least_squares
+from perceptron_torch.solvers import least_squares
+from perceptron_torch.trainers import Pseudoinverse, Restricted, Ridge
 from tests.helpers import assert_agrees, assert_same_values, design, problem
 
 

@@ -5,15 +5,14 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from perceptron_torch import Setting, SettingError, Student, learning_curve, rules
-from perceptron_torch._source import Source
+from perceptron_torch import SettingError, Student, learning_curve, rules
 from perceptron_torch.activations import Linear, Sign, Tanh
 from perceptron_torch.curves import mean_and_error
 from perceptron_torch.examples import Gaussian, Ising
 from perceptron_torch.rules import ExpectedStability, Rule, State
 from perceptron_torch.selection import Orthogonal, Pool, Random
 from perceptron_torch.trainers import Online
-from tests.helpers import SIGNS, assert_agrees, problem
+from tests.helpers import SIGNS, assert_agrees, problem, source_of
 
 
 class Margin(Rule):
@@ -61,7 +60,7 @@ def test_the_fast_loop_equals_a_plain_one(rule, n, inputs):
     curve = learning_curve(
         *SIGNS, Online(rule), alphas=count / n, n=n, runs=2, inputs=inputs, save_weights=True
     )
-    source = Source(Setting(*SIGNS, None, n=n, inputs=inputs), range(1, 2))
+    source = source_of(range(1, 2), n=n, inputs=inputs)
     teacher, weight = source.teacher_weight[0], torch.zeros(n, dtype=torch.float64)
     for seen, example in enumerate(source.draw(count)[0] / math.sqrt(n)):
         Q, R = (weight @ weight / n).clamp(min=1e-300), weight @ teacher / n

@@ -1,18 +1,17 @@
 """The way into `fit` and out of it: checked examples, and weights that the student can hold."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from .._arrays import as_tensor, epsilon_of
-from .._checks import SettingError
-from .._devices import in_float64, like
-from ..activations import Sign, frozen_copy, overwrites_its_input
-from ..perceptron import Readout, Student, require_plain
-from ..solvers import any_units
+from ._arrays import as_tensor, epsilon_of
+from ._checks import SettingError
+from ._devices import in_float64, like
+from .activations import Sign, frozen_copy, overwrites_its_input
+from .perceptron import Readout, Student, design_matrix, require_plain
+from .solvers import any_units
 
 _LARGEST_ROUNDING = 0.1  # of the fitted fields' spread
 
@@ -84,9 +83,13 @@ class Data:
         return torch.cat([any_units.solve(*run, self.epsilon, penalty).T for run in runs])
 
 
-def design_matrix(inputs: Tensor) -> Tensor:
-    """X = S/√N in float64, so that the fields are XW."""
-    return inputs.double() / math.sqrt(inputs.shape[-1])
+def require_number(name: str, value: float | str) -> float:
+    """For `fit`, which sees no teacher and so cannot know what is optimal."""
+    if isinstance(value, str):
+        raise SettingError(
+            f"{name}={value} depends on the teacher, which only learning_curve knows: give a number"
+        )
+    return value
 
 
 def check_sign_labels(labels: Tensor) -> None:

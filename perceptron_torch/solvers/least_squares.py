@@ -1,23 +1,16 @@
 """The minimum-norm minimiser of |t − XW|² + λ|W|²: the textbook way, and for whole curves."""
 
-import math
 from collections.abc import Iterator
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from .._inversion import invert
-from ..perceptron import Readout, Student
-from ..solvers import any_units
-from ..solvers.any_units import SVD_ROUNDING
-from .data import Data, set_weight
+from .any_units import SVD_ROUNDING
 
 # Singular values below so many epsilons of the largest are rounding.
 _CUTOFF = 4
 # Cholesky can succeed on a singular Gram matrix; the size of its pivots tells.
 _SMALLEST_PIVOT = 1e-5
-_FOR_A_READOUT = "fit a linear Readout and apply the activation after it, or train it in a loop"
 
 
 def solve(X: Tensor, t: Tensor, precision: torch.dtype, penalty: float = 0.0) -> Tensor:
@@ -31,23 +24,6 @@ def solve(X: Tensor, t: Tensor, precision: torch.dtype, penalty: float = 0.0) ->
     U, s, Vh = torch.linalg.svd(X, full_matrices=False)
     shrink = s / (s**2 + penalty) * (s > SVD_ROUNDING * s[..., :1])
     return Vh.mT @ (shrink.unsqueeze(-1) * (U.mT @ t))
-
-
-def fit(student: Student | Readout, inputs: Any, targets: Any, penalty: float = 0.0) -> None:
-    """Fit the student's fields to g⁻¹(targets). A readout's bias is not penalised."""
-    if not isinstance(student, Readout):
-        data = Data.of(student, inputs, targets)
-        X = data.X
-        set_weight(student, data.solve(X, invert(data.activation, data.targets), penalty), X=X)
-        return
-    data = Data.of_readout(student, inputs, targets)
-    X, t = data.X, invert(data.activation, data.targets, _FOR_A_READOUT)
-    if student.bias is None:
-        set_weight(student, any_units.solve(X, t, data.epsilon, penalty).T, X=X)
-    else:
-        # Dividing by √N first would round each column at the size of its offset.
-        weight, bias = any_units.solve_with_bias(data.inputs, t, data.epsilon, student.n * penalty)
-        set_weight(student, math.sqrt(student.n) * weight.T, bias, X)
 
 
 def solve_each(
@@ -149,15 +125,16 @@ def _more_rows_than_columns(
     if not groups:
         return
     runs, _, n = X.shape
-    gram, pull, done = torch.diag_embed(X.new_full((runs, n), penalty)), X.new_zeros(runs, n, 1), 0
+    gram = torch.diag_embed(X.new_full((runs, n), penalty))  # XᵀX + λ of the rows so far
+    correlation, done = X.new_zeros(runs, n, 1), 0  # Xᵀt
     for group in groups:
         first, last = counts[group.start], counts[group.stop - 1]
         new = X[:, done:first]
         gram.baddbmm_(new.mT, new)
-        pull.baddbmm_(new.mT, t[:, done:first, None])
+        correlation.baddbmm_(new.mT, t[:, done:first, None])
         done = first
         factor, sound = _cholesky(gram)
-        halfway = _forward(factor, pull)
+        halfway = _forward(factor, correlation)
         if last > first:
             Z = _forward(factor, X[:, first:last].mT).mT
             rest = t[:, first:last] - (halfway.mT @ Z.mT).squeeze(1)

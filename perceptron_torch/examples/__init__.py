@@ -1,0 +1,6 @@
+"""Distributions of the inputs S."""
+
+from .gaussian import Gaussian
+from .ising import Ising
+
+__all__ = ["Gaussian", "Ising"]

@@ -1,0 +1,49 @@
+"""What a distribution of inputs provides."""
+
+import torch
+from torch import Tensor
+
+from .._streams import Purpose, Streams
+
+
+class Inputs:
+    """A distribution of inputs, drawn in two ways: for a user, and for the runs of a curve."""
+
+    is_binary = False  # whether every entry is +1 or −1
+
+    def sample(
+        self,
+        *shape: int,
+        generator: torch.Generator | None = None,
+        device: torch.device | str | None = None,
+        dtype: torch.dtype | None = None,
+    ) -> Tensor:
+        """Fresh inputs.
+
+        Args:
+            shape: Of the result, such as P, N or runs, P, N.
+            generator: The source of randomness, on any device; by default torch's global one.
+            device: Where the result lives.
+            dtype: Of the result; by default torch's.
+        """
+        raise NotImplementedError
+
+    def next_inputs(
+        self, streams: Streams, purpose: Purpose, count: int, n: int, into: Tensor | None = None
+    ) -> Tensor:
+        """The next inputs [runs, count, n] of each run's stream. They may reuse `into`'s memory.
+
+        Two draws of one example must equal one draw of two.
+        """
+        raise NotImplementedError
+
+
+class White(Inputs):
+    """Independent entries of mean 0 and variance 1, whose fields are Gaussian as N → ∞."""
+
+
+def home_of(
+    generator: torch.Generator | None, device: torch.device | str | None
+) -> torch.device | str | None:
+    """Where to draw: a generator works only on its own device."""
+    return device if generator is None else generator.device

@@ -1,0 +1,54 @@
+"""Inputs ±1."""
+
+import functools
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._quadrature import Array
+from .._streams import Purpose, Streams
+from .base import White, home_of
+
+
+@dataclass(frozen=True)
+class Ising(White):
+    """Each input is +1 or −1.
+
+    >>> Ising().sample(50, 8).unique()
+    tensor([-1.,  1.])
+    """
+
+    is_binary = True
+
+    def sample(
+        self,
+        *shape: int,
+        generator: torch.Generator | None = None,
+        device: torch.device | str | None = None,
+        dtype: torch.dtype | None = None,
+    ) -> Tensor:
+        bits = torch.randint(2, shape, generator=generator, device=home_of(generator, device))
+        return (2 * bits - 1).to(device, dtype or torch.get_default_dtype())
+
+    def next_inputs(
+        self, streams: Streams, purpose: Purpose, count: int, n: int, into: Tensor | None = None
+    ) -> Tensor:
+        def packed_bits(rng: np.random.Generator, examples: int) -> Array:
+            # Whole words per example, so that the size of a draw changes no example.
+            return rng.bit_generator.random_raw((examples, math.ceil(n / 64))).view(np.uint8)
+
+        # The bits travel packed, and are looked up on the device, eight at a time.
+        packed = streams.take(purpose, packed_bits, count)[..., : math.ceil(n / 8)]
+        table = _signs_of_byte(packed.device, streams.dtype)
+        signs = packed.new_empty(0, dtype=streams.dtype) if into is None else into.resize_(0)
+        torch.index_select(table, 0, packed.int().flatten(), out=signs)
+        return signs.view(len(packed), count, -1)[..., :n]
+
+
+@functools.cache
+def _signs_of_byte(device: torch.device, dtype: torch.dtype) -> Tensor:
+    bits = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1)
+    return torch.from_numpy(2.0 * bits - 1).to(device, dtype)

@@ -1,0 +1,154 @@
+"""Every empirical correction for a finite N, each with its reason and its evidence.
+
+The theory is for N → ∞. A correction either widens a row's margin or withholds its verdict; none
+moves a predicted value. tests/library/test_finite_size.py holds the evidence: for most, a setting
+in which a right theory differs without it. The corrections that are derived, the inverse Wishart
+mean and the shortfall of a sample's σ², are in `theory/`.
+"""
+
+import math
+
+import numpy as np
+
+from ._quadrature import Array
+from .quantities import OVERLAP, Metric
+
+_POLE_WIDTH = 8
+
+
+def self_averaging_bias(metric: Metric, predicted: Array, n: int) -> Array:
+    """2/N of the value, since the mean of a self-averaging quantity is off by O(1/N).
+
+    An overlap near 1 is biased only through its angle. The factor 2 is measured:
+    `python -m benchmarks --only bias` holds the real bias against the whole allowance.
+    """
+    size = abs(predicted)
+    if metric is OVERLAP:
+        size = np.minimum(size, 2 * (1 - predicted**2))
+    return size * 2 / n
+
+
+def has_enough_flips(flip: float, examples: Array) -> Array:
+    """A flip can be a continuous label's whole error; with fewer than 5, nothing self-averages.
+
+    With far fewer, no run has a flip, and the error is 0 ± 0 against a positive theory.
+    """
+    return (flip == 0) | (flip * examples >= 5)
+
+
+# Batch learning.
+
+
+def is_clear_of_the_pole(distance: Array) -> Array:
+    """For a `distance` such as |P − N|, in examples.
+
+    Nearer than 8, rare runs rule the mean. The inverse Wishart law has no variance within 3, and
+    Student's t needs a finite fourth moment, which takes 8. At N = 50, the worst 1% of the runs
+    hold 30% of the summed error at a distance of 2, and 4% at 8.
+    """
+    return distance >= _POLE_WIDTH - 1e-6
+
+
+def softened_pole_factor(distance: Array) -> Array:
+    """On Q − R² under a penalty, by analogy with the pseudoinverse's exact d/(d − 1).
+
+    At d = 10 it gives 1.11, where 1.07 ± 0.01 is measured.
+    """
+    return 1 + 1 / np.maximum(distance - 1, 1)
+
+
+def spares_the_softest_modes(epsilon: Array, residual: float, count: Array) -> Array:
+    """Whether early stopping is safe even at the pole.
+
+    Each mode holds about σ²/2P of the excess error. Where ε is worth fewer than 16, twice the
+    pole's width, some runs have to fit their softest mode, and these rule the mean. At N = 50
+    the worst 1% of the runs hold 99% of the summed error at 4 modes, and 2% at 16.
+    """
+    modes = 2 * count * epsilon / (residual or 1e-300)
+    return modes >= 2 * _POLE_WIDTH
+
+
+def neighbouring_steps(steps: Array) -> list[Array]:
+    """Each run stops on its own whole step, one before or after the theory's.
+
+    At step size 1 and ε = 0.1, that moves the error by 9%.
+    """
+    return [np.maximum(steps - 1, 0), steps + 1]
+
+
+def kept_loads(load: Array, share: float, n: int) -> list[Array]:
+    """Two effective loads whose mean result is that of restricted learning.
+
+    The number of kept examples is binomial, and its spread biases a curved function: at N = 40
+    and α_eff ≈ 0.6, Q is 17% above its theory.
+    """
+    spread = _kept_spread(load, share, n)
+    return [np.maximum(load + side * spread - 1 / n, 0) for side in (-1, 1)]
+
+
+def all_runs_keep_alike(load: Array, share: float, n: int) -> Array:
+    """Whether runs keep at least 8 examples, and within three deviations stay clear of the pole."""
+    distance = (np.abs(load - 1) - 3 * _kept_spread(load, share, n)) * n
+    return is_clear_of_the_pole(distance) & (load * n >= _POLE_WIDTH)
+
+
+def is_on_one_side_of_the_sphere(fit_norm: Array, Q: float, alphas: Array, n: int) -> Array:
+    """For Gibbs learning at β > N, with the squared norm of the exact fit.
+
+    Cold samples change in kind where that fit just reaches the sphere. Its norm scatters from run
+    to run, so within three deviations of that load the runs lie on both sides.
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        scatter = np.sqrt(2 / (n * alphas * (1 - alphas)))
+        return ~(np.abs(np.log(fit_norm / Q)) < 3 * scatter)
+
+
+def _kept_spread(load: Array, share: float, n: int) -> Array:
+    return np.sqrt(load * (1 - share) / n)
+
+
+# Online learning.
+
+
+def drifted_loads(alphas: Array, n: int) -> Array:
+    """Each step errs by O(1/N²), so after αN steps a run is ahead or behind by about 2α/N.
+
+    The first step, from no knowledge at all, may count for one more example. At N = 20 and
+    α = 10, the optimal linear rule's angle is 24% below its theory.
+    """
+    return alphas + (2 * alphas + 1) / n
+
+
+def chance_overlaps(R: float, D: float, n: int) -> list[float]:
+    """The overlaps ±1/√(N + 1) of a random start, if they still matter at the R and D of α = 1.
+
+    They do for an even teacher, where R = 0 is a fixed point that only a finite N leaves.
+    """
+    return [sign / math.sqrt(n + 1) for sign in (1, -1)] if n * R**2 < D else []
+
+
+def tie_factor(jump: float, candidates: int, Q: Array, n: int) -> Array:
+    """With ±1 inputs, steps of one size J make h exactly 0 with a chance of about J/(N√Q).
+
+    That biases a rule which jumps there, such as the perceptron's. A pool finds a tie as many
+    times more often as it has candidates: with ten, at N = 100 and α = 1, Q is 18% too large.
+    """
+    return 1 + 2 * candidates * jump / (n * np.sqrt(np.maximum(Q, 1e-300)))
+
+
+def queries_resolve(angle: Array, n: int) -> Array:
+    """An orthogonal ±1 query keeps a field of about 300/N³; the angle must be ten times that.
+
+    At N = 30 and α = 30, the error stays 7 times above its theory.
+    """
+    left_over_field = 300 / n**3
+    return angle > 10 * left_over_field
+
+
+def all_runs_keep_up(alphas: Array, n: int) -> Array:
+    """Under orthogonal queries, a run that falls behind the assumed overlap never catches up.
+
+    The lag x obeys dx/dα ∝ x² + noise/√N, so it runs away at α ∝ N^⅓: at 20 for N = 149.
+    At N = 30 and α = 30, the mean error is 4.6 times its theory.
+    """
+    return alphas <= 3.8 * n ** (1 / 3)

@@ -1,0 +1,123 @@
+"""The theory of adaline and of early stopping."""
+
+import dataclasses
+
+import numpy as np
+import torch
+
+from .. import finite_size
+from .._checks import SettingError
+from .._quadrature import Array
+from ..activations import Linear, PiecewiseLinear, Sign
+from ..predictions import Findings, Prediction, overlay_of
+from ..problems.isotropic import Isotropic
+from ..quantities import EPSILON, LEARNING_ERROR
+from ..theory import descent, pseudoinverse, ridge
+from ..trainers.adaline import Adaline, AdalineProcedure
+from ..trainers.descent import AUTOGRAD_STEPS, DescentProcedure
+from ..trainers.early_stopping import EarlyStopping, EarlyStoppingProcedure
+from .least_squares import chosen_line, exact_fit, field_moments, with_softened_pole
+
+_DIVERGES = "at N → ∞ this step size diverges"
+
+
+@overlay_of(Adaline, Isotropic)
+def _adaline(procedure: AdalineProcedure, alphas: Array) -> Findings:
+    """Plain descent from zero stays in the span of the examples, and so finds the pseudoinverse."""
+    trainer, problem = procedure.trainer, procedure.problem
+    if trainer.optimizer is not torch.optim.SGD:
+        return "only plain gradient descent is known to find the pseudoinverse"
+    if trainer.tolerance > 1e-8:
+        return "with a tolerance above 1e-8, descent stops short of the pseudoinverse"
+    if type(problem.student) is Linear:
+        return _to_the_minimum(procedure, alphas)
+    try:
+        problem.require_inverse()
+    except SettingError:
+        return "descent has a known end only where the student has an inverse for every label"
+    saturates = type(problem.student) is PiecewiseLinear
+    if saturates and type(problem.teacher) in (Sign, PiecewiseLinear):
+        return "a saturated label does not fix the student's field"
+    if not procedure.is_simulated and procedure.step_limit < AUTOGRAD_STEPS:
+        return "max_steps may end the descent before the minimum, and its path is not solved"
+    if problem.is_realizable:
+        return exact_fit(problem, alphas)
+    if saturates:
+        return "descent can get stuck where a piecewise linear student saturates"
+    fit = exact_fit(problem, alphas)
+    values = {name: np.where(alphas < 1, value, np.nan) for name, value in fit.values.items()}
+    below_one = dataclasses.replace(fit, values=values)
+    beyond = "from α = 1 on, descent and the pseudoinverse minimise different errors"
+    return [below_one, beyond] if alphas[-1] >= 1 else below_one
+
+
+@overlay_of(EarlyStopping, Isotropic)
+def _early_stopping(procedure: EarlyStoppingProcedure, alphas: Array) -> Findings:
+    trainer, problem = procedure.trainer, procedure.problem
+    if type(problem.student) is not Linear:
+        return "the path of gradient descent is solved for a linear student only"
+    if trainer.minimum is not None or trainer.optimizer is not torch.optim.SGD:
+        return "it needs plain gradient descent and the least-squares minimum"
+    if trainer.epsilon == 0:
+        return _to_the_minimum(procedure, alphas)
+    if trainer.step_size >= 2:
+        return _DIVERGES
+    epsilon, paths = np.array([procedure.epsilon_at(x) for x in alphas]), _Paths(procedure, alphas)
+    steps = np.minimum(paths.stopping_steps(epsilon), procedure.step_limit)
+    moments = problem.labels.moments
+    a = ridge.a_of_epsilon(moments, alphas, epsilon)
+    R, D = paths.order_parameters(steps)
+    exact = with_softened_pole(problem, alphas, a, R, D, paths.metrics(steps))
+
+    is_safe = finite_size.is_clear_of_the_pole(np.abs(alphas - 1) * problem.n)
+    is_safe |= finite_size.spares_the_softest_modes(epsilon, moments.residual, alphas * problem.n)
+    exact = dataclasses.replace(
+        exact,
+        nearby=[*exact.nearby, *map(paths.metrics, finite_size.neighbouring_steps(steps))],
+        valid=is_safe & np.asarray(exact.valid),
+    )
+    paper = problem.metrics_at(*ridge.order_parameters(field_moments(problem), alphas, a))
+    reference = Prediction(paper, "finite temperature")
+    return [exact, reference, *chosen_line(procedure, EPSILON, epsilon)]
+
+
+def _to_the_minimum(procedure: DescentProcedure, alphas: Array) -> Findings:
+    """The pseudoinverse, or where the step limit comes first, the path at that step."""
+    if procedure.trainer.step_size >= 2:
+        return _DIVERGES
+    end, limit = exact_fit(procedure.problem, alphas), procedure.step_limit
+    if limit == descent.MAX_STEPS:
+        return end
+    paths = _Paths(procedure, alphas)
+    first, last = np.zeros(len(alphas), dtype=int), np.full(len(alphas), limit)
+    is_cut, cut = paths.excess(last) > 1e-14 * paths.excess(first), paths.metrics(last)
+    values = {name: np.where(is_cut, cut[name], value) for name, value in end.values.items()}
+    return dataclasses.replace(end, values=values)
+
+
+class _Paths:
+    """A linear student's descent at each load. Arguments and results have one value per load."""
+
+    def __init__(self, procedure: DescentProcedure, alphas: Array) -> None:
+        self.problem, self.alphas = procedure.problem, alphas
+        moments, step_size = self.problem.labels.moments, procedure.trainer.step_size
+        self.paths = [descent.Descent(moments, alpha, step_size) for alpha in alphas]
+
+    def stopping_steps(self, epsilon: Array) -> Array:
+        return np.array([p.stopping_step(e) for p, e in zip(self.paths, epsilon, strict=True)])
+
+    def excess(self, steps: Array) -> Array:
+        """E_L − E_min."""
+        return np.array([p.excess(k) for p, k in zip(self.paths, steps, strict=True)])
+
+    def order_parameters(self, steps: Array) -> tuple[Array, Array]:
+        assert isinstance(self.problem.student, Linear)
+        points = [p.order_parameters(k) for p, k in zip(self.paths, steps, strict=True)]
+        R, D = np.transpose(points)
+        gain = self.problem.student.gain
+        return R / gain, D / gain**2
+
+    def metrics(self, steps: Array) -> dict[str, Array]:
+        least = pseudoinverse.learning_error(self.problem.labels.moments, self.alphas)
+        values = self.problem.metrics_at(*self.order_parameters(steps))
+        return values | {LEARNING_ERROR: least + self.excess(steps)}

@@ -1,0 +1,140 @@
+"""The two interfaces of a learning problem: `Problem` describes it, and `Source` plays it."""
+
+import copy
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from .._quadrature import Array
+from .._streams import Streams
+from ..activations import frozen_copy
+from ..perceptron import Student, design_matrix
+from ..quantities import Metric
+
+_LOADS_AT_ONCE = 16  # whose learning errors come from one product
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Inputs S [runs, P, N] in the curve's dtype, and targets y [runs, P] in float64."""
+
+    inputs: Tensor
+    targets: Tensor
+
+    @property
+    def count(self) -> int:
+        """P."""
+        return self.inputs.shape[1]
+
+    @property
+    def X(self) -> Tensor:
+        """S/√N, in float64."""
+        return design_matrix(self.inputs)
+
+    def first(self, count: int) -> "Examples":
+        return Examples(self.inputs[:, :count], self.targets[:, :count])
+
+
+class Problem(ABC):
+    """What is to be learnt. It holds no random numbers, so a theory may read all of it."""
+
+    n: int  # the student's inputs; the load α means αN examples
+    student: nn.Module  # the student's activation
+    teacher: nn.Module | None = None  # the teacher's, if there is a teacher
+    output_noise: float = 0.0
+    flip: float = 0.0
+
+    @property
+    @abstractmethod
+    def leading_metric(self) -> Metric:
+        """The one that tables and figures show first."""
+
+    @property
+    @abstractmethod
+    def label_power(self) -> float:
+        """⟨y²⟩, against which an error is small or large."""
+
+    @abstractmethod
+    def source(self, streams: Streams, count: int) -> "Source":
+        """The problem as some runs meet it, with up to `count` examples each."""
+
+    def scoring_bytes(self, counts: Sequence[int], has_weights: bool, keeps_examples: bool) -> int:
+        """The memory that scoring one run takes."""
+        loads = len(counts)
+        numbers = 64 * loads
+        if has_weights:
+            numbers += 5 * loads * self.n
+        if keeps_examples:
+            numbers += 4 * counts[-1] * min(loads, _LOADS_AT_ONCE + 2)
+        return 8 * numbers
+
+    def completed(self, predicted: dict[str, Array]) -> dict[str, Array]:
+        """With the further metrics whose theory follows from these."""
+        return predicted
+
+    def bias(self, metric: Metric, predicted: Array, alphas: Array) -> Array:
+        """How far finite size moves the mean from its prediction, whatever the trainer."""
+        return np.zeros_like(predicted)
+
+    def doubts(self, alphas: Array, keeps_examples: bool) -> dict[str, Array]:
+        """Reasons why no theory holds at this size, each with the loads that it concerns."""
+        return {}
+
+
+class Source(ABC):
+    """Gives one chunk of runs its examples, and scores their students. Only it knows a teacher."""
+
+    def __init__(self, problem: Problem, streams: Streams, count: int) -> None:
+        self.streams, self.count, self.n = streams, count, problem.n
+        self.student = frozen_copy(problem.student, streams.device)
+
+    @abstractmethod
+    def take(self, count: int) -> Examples:
+        """The next `count` examples of every run."""
+
+    @cached_property
+    def training_set(self) -> Examples:
+        """That of the largest load, drawn once. Smaller loads take a prefix of it."""
+        return self.take(self.count)
+
+    def blank_student(self) -> Any:
+        """A module at W = 0 that holds all runs, for a trainer's `fit`."""
+        first_inputs = self.training_set.inputs[:, 0]
+        activation = copy.deepcopy(self.student).to(first_inputs.dtype)
+        return Student.from_weight(torch.zeros_like(first_inputs), activation)
+
+    @abstractmethod
+    def score(self, weights: Tensor) -> dict[str, Array]:
+        """The problem's own metrics [runs, loads], for weights [runs, loads, N]."""
+
+    def score_on_test_set(self, weights: Tensor) -> dict[str, Tensor]:
+        """The metrics that are estimated on further examples, if any."""
+        return {}
+
+    def hidden_weights(self) -> dict[str, Tensor]:
+        """What `save_weights` keeps besides the students."""
+        return {}
+
+    def outputs(self, weights: Tensor, inputs: Tensor) -> Tensor:
+        """[runs, loads, P] for weights [runs, loads, N] and float64 inputs [runs, P, N]."""
+        return self.student((weights.double() / math.sqrt(self.n)) @ inputs.mT)
+
+    def learning_errors(self, weights: Tensor, counts: Sequence[int]) -> Tensor:
+        """E_L [runs, loads] of each load's weights, on the first `counts` examples."""
+        inputs, targets = self.training_set.inputs.double(), self.training_set.targets
+        errors = []
+        for start in range(0, len(counts), _LOADS_AT_ONCE):
+            group = slice(start, start + _LOADS_AT_ONCE)
+            sizes, largest = inputs.new_tensor(counts[group]), counts[group][-1]
+            outputs = self.outputs(weights[:, group], inputs[:, :largest])
+            squares = (outputs - targets[:, None, :largest]).square_()
+            is_learnt = torch.arange(largest, device=sizes.device) < sizes.unsqueeze(1)
+            errors.append(squares.masked_fill_(~is_learnt, 0).sum(-1) / (2 * sizes))
+        return torch.cat(errors, 1)

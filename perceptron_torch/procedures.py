@@ -1,0 +1,112 @@
+"""A procedure is a trainer bound to a problem: what the simulation runs, and an overlay reads."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from torch import Tensor
+
+from ._quadrature import Array
+from .problems.base import Examples, Problem
+
+Values = Tensor | Array | float  # one per run, or one for all
+TrainerT = TypeVar("TrainerT")
+ProblemT = TypeVar("ProblemT", bound=Problem)
+
+
+class Trace(NamedTuple):
+    """Metrics [runs, len(x)] along an axis other than the load, such as the training step."""
+
+    axis: str
+    x: Tensor
+    metrics: Mapping[str, Values]
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """The students of a chunk of runs, at one load."""
+
+    weight: Tensor | None  # [runs, N]; a procedure without weights gives all metrics itself
+    metrics: Mapping[str, Values] = field(default_factory=dict)  # beyond the problem's own
+    converged: Tensor | None = None
+    trace: Callable[[int], Trace] | None = None  # of the first so many runs; asked at few loads
+
+
+class Needs(NamedTuple):
+    """What simulating a curve takes."""
+
+    bytes_per_run: int
+    runs_at_once: int  # the fastest size of a chunk on a CPU
+    threaded: bool = False  # whether chunks gain from running side by side
+
+
+class Procedure(Generic[TrainerT, ProblemT]):
+    """Write `learn`, for one load. Replace `path` only for a shortcut over the whole curve.
+
+    The `source` that both get is the one that the problem makes.
+    """
+
+    keeps_examples = True  # and so has a learning error
+    has_weights = True
+    teacher_informed = False
+    critical_load = 1.0  # where the fitted examples are as many as the weights, as at a pole
+    trace_size = 0  # numbers that every run keeps for each traced load
+    traced_runs: int | None = None  # by default, all
+
+    # What `needs` counts: so many float64 copies of the examples, and of their Gram matrix.
+    copies, gram_matrices = 6, 6
+    chunk_bytes, threaded = 64e6, False
+
+    def __init__(
+        self, trainer: TrainerT, problem: ProblemT, counts: list[int], is_simulated: bool = True
+    ) -> None:
+        self.trainer, self.problem, self.counts = trainer, problem, counts
+        self.is_simulated = is_simulated  # if not, no run would show that it stops short
+        self.notes: list[str] = []
+        self.prepare()
+
+    def prepare(self) -> None:
+        """Refuse a problem that this trainer cannot serve, and set the attributes that vary."""
+
+    def require_weights(self) -> None:
+        """Refuse, if `has_weights` is false; called where the user has asked for them."""
+
+    def needs(self) -> Needs:
+        count, n = self.counts[-1], self.problem.n
+        size = 8 * (self.copies * count * n + self.gram_matrices * min(count, n) ** 2)
+        return Needs(size + self.more_bytes(), max(1, int(self.chunk_bytes // size)), self.threaded)
+
+    def more_bytes(self) -> int:
+        """Per run, beyond the copies and the Gram matrices."""
+        return 0
+
+    def path(self, source: Any) -> Iterator[Snapshot]:
+        """The students at each load, in order: each learns afresh from a prefix of one set."""
+        for count in self.counts:
+            yield self.learn(source.training_set.first(count), source)
+
+    def learn(self, examples: Examples, source: Any) -> Snapshot:
+        raise NotImplementedError
+
+
+_ProcedureT = TypeVar("_ProcedureT", bound=type[Procedure])
+_PROCEDURES: dict[tuple[type, type], type[Procedure]] = {}
+
+
+def procedure_of(trainer: type, problem: type[Problem]) -> Callable[[_ProcedureT], _ProcedureT]:
+    """Register the class as the way in which that trainer, or a subclass, learns that problem."""
+
+    def register(procedure: _ProcedureT) -> _ProcedureT:
+        _PROCEDURES[trainer, problem] = procedure
+        return procedure
+
+    return register
+
+
+def registered(trainer: object, problem: Problem) -> tuple[type, type[Procedure]] | None:
+    """The nearest class of the trainer that has a procedure for this problem, and the procedure."""
+    for trainer_type in type(trainer).__mro__:
+        for problem_type in type(problem).__mro__:
+            if procedure := _PROCEDURES.get((trainer_type, problem_type)):
+                return trainer_type, procedure
+    return None

@@ -1,0 +1,93 @@
+"""The metrics that a curve can hold: what each is called, and on which scale it lives."""
+
+from enum import Enum, auto
+from typing import Self
+
+
+class Scale(Enum):
+    """What a value is small against, when it is zero but for rounding."""
+
+    LABELS = auto()  # the labels' mean square
+    ONE = auto()  # for a share or a cosine
+    OWN = auto()  # nothing but itself
+
+
+class Metric(str):
+    """A metric's name, which also knows how it is shown and judged. It serves wherever a name does.
+
+    Args:
+        name: As in results.csv.
+        label: For an axis; it may hold matplotlib's math. By default the name, in words.
+        scale: See `Scale`.
+        complement: The label of 1 − the metric, if that has a name of its own.
+        is_error: Errors are also recorded along a trajectory.
+        is_chosen: Whether it is the value that a trainer took for "optimal". Tables show it.
+    """
+
+    label: str
+    scale: Scale
+    complement: str
+    is_error: bool
+    is_chosen: bool
+
+    def __new__(
+        cls,
+        name: str,
+        label: str = "",
+        scale: Scale = Scale.OWN,
+        *,
+        complement: str = "",
+        is_error: bool = False,
+        is_chosen: bool = False,
+    ) -> Self:
+        metric = super().__new__(cls, name)
+        metric.label = label or name.replace("_", " ").replace("$", r"\$")
+        metric.complement = complement or f"1 − {metric.label}"
+        metric.scale, metric.is_error, metric.is_chosen = scale, is_error, is_chosen
+        return metric
+
+
+_KNOWN: dict[str, Metric] = {}
+
+
+def register(metric: Metric) -> Metric:
+    """Stored runs hold only names, so a metric must be known to be found again."""
+    _KNOWN[metric] = metric
+    return metric
+
+
+def metric_named(name: str) -> Metric:
+    """A known metric, or a plain one for a name that a user's overlay made up."""
+    return _KNOWN.get(name) or Metric(name)
+
+
+GENERALIZATION_ERROR = register(
+    Metric("generalization_error", "generalization error $E_G$", Scale.LABELS, is_error=True)
+)
+CLASSIFICATION_ERROR = register(
+    Metric(
+        "classification_error",
+        "classification error $e_g$",
+        Scale.ONE,
+        complement="generalization ability $G = 1 - e_g$",
+        is_error=True,
+    )
+)
+LEARNING_ERROR = register(
+    Metric("learning_error", "learning error $E_L$", Scale.LABELS, is_error=True)
+)
+TEST_ERROR = register(Metric("test_error", scale=Scale.LABELS, is_error=True))
+MISCLASSIFIED = register(Metric("misclassified", scale=Scale.ONE, is_error=True))
+
+OVERLAP = register(Metric("overlap", "overlap ρ", Scale.ONE, complement="1 − ρ"))
+PROJECTION = register(Metric("R", "R = W·W*/N"))
+SQUARED_NORM = register(Metric("Q", "Q = |W|²/N"))
+
+STOPPING_STEP = register(Metric("stopping_step"))
+EFFECTIVE_LOAD = register(Metric("effective_load", r"effective load $\alpha_\mathrm{eff}$"))
+EFFECTIVE_GAIN = register(Metric("effective_gain", r"effective gain $\tilde\gamma_S$"))
+EXAMPLE_WEIGHT = register(Metric("weight", "weight of an example W/J"))
+
+PENALTY = register(Metric("penalty", is_chosen=True))
+EPSILON = register(Metric("epsilon", is_chosen=True))
+THRESHOLD = register(Metric("threshold", is_chosen=True))

@@ -1,0 +1,121 @@
+"""The driver: it takes one chunk of runs along the curve, keeps their traces, and scores them."""
+
+import contextlib
+import dataclasses
+import re
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import torch
+
+from .._arrays import as_numpy
+from .._checks import SettingError
+from .._quadrature import Array
+from .._streams import Purpose, Streams
+from ..problems.base import Source
+from ..procedures import Procedure, Snapshot, Trace, Values
+from ..quantities import LEARNING_ERROR
+from .chunks import Chunk
+from .plan import TRACED_LOADS, Options
+
+Progress = Callable[[int], object]  # told of each further (run, load) that is done
+
+
+def simulate(procedure: Procedure, options: Options, run_ids: range, progress: Progress) -> Chunk:
+    streams = Streams(options.seed, run_ids, options.device, options.dtype)
+    traced_runs, traced = _traced_runs(procedure, run_ids), traced_counts(procedure.counts)
+    snapshots, traces = [], []
+    # A caller's autocast would round the fields to 16 bits.
+    with _naming_memory(options.device), torch.autocast(options.device.type, enabled=False):
+        source = procedure.problem.source(streams, procedure.counts[-1])
+        for count, snapshot in zip(procedure.counts, procedure.path(source), strict=True):
+            if snapshot.trace and traced_runs and count in traced:
+                traces.append(snapshot.trace(traced_runs))
+            snapshots.append(dataclasses.replace(snapshot, trace=None))  # it holds on to memory
+            progress(len(run_ids))
+        with torch.no_grad():
+            return _scores(procedure, source, snapshots, options) | _stacked(traces)
+
+
+def traced_counts(counts: list[int]) -> list[int]:
+    """The few, evenly spread loads at which trajectories are kept."""
+    picks = np.linspace(0, len(counts) - 1, min(TRACED_LOADS, len(counts)))
+    return [counts[round(pick)] for pick in picks]
+
+
+@contextlib.contextmanager
+def own_randomness(options: Options, run_ids: range) -> Iterator[None]:
+    """A user's code may draw from torch's global generator: seed it, and put it back after."""
+    devices = [options.device] if options.device.type == "cuda" else []
+    rng = np.random.default_rng([Purpose.TRAINER, run_ids.start, options.seed])
+    seed = int(rng.integers(2**32))
+    with torch.random.fork_rng(devices):
+        torch.default_generator.manual_seed(seed)
+        for device in devices:
+            with torch.cuda.device(device):
+                torch.cuda.manual_seed(seed)
+        yield
+
+
+def _traced_runs(procedure: Procedure, run_ids: range) -> int:
+    """How many of this chunk's runs are among the traced ones, which are the curve's first."""
+    end = min(run_ids.stop, procedure.traced_runs or run_ids.stop)
+    return max(end - run_ids.start, 0)
+
+
+def _scores(
+    procedure: Procedure, source: Source, snapshots: list[Snapshot], options: Options
+) -> Chunk:
+    runs = len(source.streams.run_ids)
+
+    def by_load(values: list[Values]) -> Array:
+        columns = [np.broadcast_to(as_numpy(value), runs) for value in values]
+        return np.stack(columns, 1).astype(float)
+
+    given = {name: by_load([s.metrics[name] for s in snapshots]) for name in snapshots[0].metrics}
+    scored: dict[str, Values] = {}
+    saved = {}
+    if procedure.has_weights:
+        weights = torch.stack([s.weight for s in snapshots if s.weight is not None], 1)
+        weights = weights.to(options.dtype)
+        if not weights.isfinite().all():
+            raise SettingError(
+                f"trainer={procedure.trainer} gave weights that are infinite or NaN: check that it "
+                "suits this teacher and student"
+            )
+        scored |= source.score(weights)
+        if procedure.keeps_examples and LEARNING_ERROR not in given:
+            scored[LEARNING_ERROR] = source.learning_errors(weights, procedure.counts)
+        scored |= source.score_on_test_set(weights)
+        if options.save_weights:
+            saved = {"student": weights} | source.hidden_weights()
+
+    chunk = {f"metric/{name}": as_numpy(values) for name, values in (scored | given).items()}
+    chunk |= {f"weight/{role}": as_numpy(values) for role, values in saved.items()}
+    chunk["converged"] = by_load([1 if s.converged is None else s.converged for s in snapshots]) > 0
+    return chunk
+
+
+def _stacked(traces: list[Trace]) -> Chunk:
+    if not traces:
+        return {}
+    axis, x, metrics = traces[0]
+    chunk = {
+        f"trace/{axis}/{name}": np.stack([as_numpy(trace.metrics[name]) for trace in traces], 1)
+        for name in metrics
+    }
+    return chunk | {f"axis/{axis}": as_numpy(x)}
+
+
+@contextlib.contextmanager
+def _naming_memory(device: torch.device) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        is_full = isinstance(error, MemoryError | torch.OutOfMemoryError)
+        if not (is_full or re.search("out of memory|can't allocate memory", str(error))):
+            raise
+        raise SettingError(
+            f"device={device} ran out of memory: lower memory_gb, so that fewer runs are "
+            "simulated at once, or end the other programs that use it"
+        ) from error

@@ -1,0 +1,103 @@
+"""How a curve is computed: the user's options, and chunks of runs that fit the memory."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import torch
+
+from .. import _checks, _devices
+from .._streams import PAGE_BYTES
+from ..procedures import Procedure
+
+MAX_RUNS = 10**6
+TRACED_LOADS = 4
+_DTYPES = {"float32": torch.float32, "float64": torch.float64}
+_ALLOCATOR_SLACK = 2  # freed memory is not returned at once
+_USABLE_GPU_MEMORY = 0.8
+_MOST_METRICS = 12
+
+
+@dataclass(frozen=True)
+class Options:
+    """All that concerns the simulation, and neither the problem nor the trainer."""
+
+    runs: int
+    seed: int
+    save_weights: bool
+    device: torch.device
+    dtype: torch.dtype
+    memory_gb: float
+    workers: int  # processes that share the GPU's memory
+
+    @classmethod
+    def of(
+        cls,
+        runs: int = 1,
+        seed: int = 0,
+        save_weights: bool = False,
+        device: torch.device | str = "cpu",
+        dtype: torch.dtype | str = torch.float64,
+        memory_gb: float = 2.0,
+        workers: int = 1,
+    ) -> "Options":
+        """Checked, from values as users write them."""
+        _checks.whole("runs", runs, 1, MAX_RUNS)
+        _checks.whole("seed", seed, 0, 2**63 - 1)
+        _checks.positive("memory_gb", memory_gb)
+        if not (isinstance(dtype, torch.dtype) and dtype in _DTYPES.values()):
+            _checks.one_of("dtype", dtype, *_DTYPES)
+            dtype = _DTYPES[str(dtype)]
+        return cls(runs, seed, save_weights, _devices.resolve(device), dtype, memory_gb, workers)
+
+
+class Plan(NamedTuple):
+    runs_at_once: int
+    threads: int
+
+
+def plan(procedure: Procedure, options: Options) -> Plan:
+    """Size the chunks to the memory budget, or refuse the job before it allocates anything."""
+    problem, counts, runs = procedure.problem, procedure.counts, options.runs
+    needs = procedure.needs()
+    scoring = problem.scoring_bytes(counts, procedure.has_weights, procedure.keeps_examples)
+    per_run = _ALLOCATOR_SLACK * (needs.bytes_per_run + scoring + 2 * PAGE_BYTES)
+    stored = _stored_bytes(procedure, options)
+    fitting = int((options.memory_gb * 1e9 - stored) // per_run)
+    if fitting < 1:
+        raise _checks.SettingError(
+            f"memory_gb={options.memory_gb:g} is too little: n={problem.n}, runs={runs} and α up "
+            f"to {counts[-1] / problem.n:g} need {(per_run + stored) / 1e9:.3g} GB; raise it or "
+            "lower those"
+        )
+    if options.device.type == "cuda":
+        return Plan(min(runs, fitting, _runs_on_the_gpu(per_run, options)), 1)
+    threads = min(torch.get_num_threads(), fitting, runs) if needs.threaded else 1
+    largest = min(needs.runs_at_once, fitting // threads)
+    # Chunks of equal size, so that no thread waits for the last one.
+    rounds = math.ceil(runs / (largest * threads))
+    return Plan(math.ceil(runs / (rounds * threads)), threads)
+
+
+def _stored_bytes(procedure: Procedure, options: Options) -> int:
+    """Of all runs' results, twice: as the chunks and as the joined curve."""
+    loads = len(procedure.counts)
+    per_run = 8 * (_MOST_METRICS * loads + TRACED_LOADS * procedure.trace_size)
+    if options.save_weights:
+        per_run += options.dtype.itemsize * (loads + 1) * procedure.problem.n
+    return 2 * options.runs * per_run
+
+
+def _runs_on_the_gpu(per_run: int, options: Options) -> int:
+    device, workers = options.device, options.workers
+    free, total = torch.cuda.mem_get_info(device)
+    # What PyTorch keeps cached from an earlier job is free to this one.
+    free += torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+    share = _USABLE_GPU_MEMORY * min(free, total / workers)
+    if share < per_run:
+        shared = f" for each of {workers} workers" if workers > 1 else ""
+        raise _checks.SettingError(
+            f"device={device} has {share / 1e9:.3g} GB to spare{shared}, and one run "
+            f'needs {per_run / 1e9:.3g} GB: lower n or the loads, or use device="cpu"'
+        )
+    return int(share // per_run)

@@ -1,0 +1,84 @@
+"""Online learning from Gaussian inputs as a Markov chain on the order parameters.
+
+A Gaussian input has independent standard normal components x along the teacher and v along the
+rest of the student, and a χ² with N − 2 degrees of freedom in all other directions. With the
+student at (R, d) in that plane, its field is h = Rx + dv, and a step of size F moves it to
+
+    R + Fx/N,      √((d + Fv/N)² + F²χ²/N²).
+
+This is exact at every N, and a step costs the same at every N.
+"""
+
+import math
+
+import torch
+from torch import Tensor
+
+from .._streams import Purpose
+from ..metrics import Geometry
+from ..problems.isotropic import TeacherSource
+from ..rules import State
+from ..selection import Selection, is_random
+from .stepping import TINY, BoundRule
+
+BLOCK = 256  # steps whose random numbers are drawn together
+
+
+class Chain:
+    """A chunk of students, each known by its R and d = √(Q − R²) alone."""
+
+    def __init__(self, source: TeacherSource, bound: BoundRule, selection: Selection) -> None:
+        self.source, self.bound, self.selection, self.seen = source, bound, selection, 0
+        x, v = source.streams.normals(Purpose.TRAINER, 2).unbind(1)
+        (chi,) = self._other_lengths(1)
+        rest = torch.hypot(v, chi)
+        scale = bound.rule.initial_norm / torch.hypot(x, rest)
+        self.R, self.d = x * scale, rest * scale
+
+    def advance_to(self, count: int) -> Geometry:
+        """After `count` examples in all."""
+        while self.seen < count:
+            self._learn(min(BLOCK, count - self.seen))
+        return Geometry(self.R.clone(), self.d.square())
+
+    def _learn(self, count: int) -> None:
+        bound, R, d, n = self.bound, self.R, self.d, self.bound.n
+        size = self.selection.candidate_count
+        # For each run, step and candidate, an input's components (x, v) in the student's plane.
+        normals = self.source.streams.normals(Purpose.INPUTS, count * size * 2)
+        candidates = normals.view(-1, count, size, 2)
+        others = (self._other_lengths(count) / n).unbind()
+        sines = bound.scheduled_sines(self.seen, count)
+        state = State(R, bound.activation, R=R if bound.rule.needs_overlap else None)
+        are_known_ahead = is_random(self.selection)
+        if are_known_ahead:
+            inputs = candidates[:, :, 0]
+            xs, vs = (component.T.contiguous().unbind() for component in inputs.unbind(-1))
+            labels = self._labels(inputs).T.contiguous().unbind()
+
+        for i in range(count):
+            if are_known_ahead:
+                x, v, label = xs[i], vs[i], labels[i]
+            else:
+                query = self.selection.make_query(torch.stack([R, d], 1), candidates[:, i], False)
+                x, v = query.unbind(1)
+                label = self._labels(query.unsqueeze(1)).squeeze(1)
+            state.Q = (R * R).addcmul_(d, d).clamp_(min=TINY)
+            state.load, state.scheduled_sine = (self.seen + i) / n, sines[i]
+            F = bound.rule((R * x).addcmul_(d, v), label, state)
+            R.addcmul_(F, x, value=1 / n)
+            d.addcmul_(F, v, value=1 / n).hypot_(F * others[i])
+        self.seen += count
+
+    def _labels(self, inputs: Tensor) -> Tensor:
+        """[runs, count], for inputs [runs, count, 2] in the student's plane."""
+        examples = self.source.label(inputs, teacher_fields=inputs[..., 0])
+        return self.bound.labels(self.source, examples)
+
+    def _other_lengths(self, count: int) -> Tensor:
+        """χ [count, runs], as a gamma draw, which also allows zero degrees of freedom."""
+        shape = (self.bound.n - 2) / 2
+        halves = self.source.streams.take(
+            Purpose.CHAIN_LENGTHS, lambda rng, size: rng.standard_gamma(shape, size), count
+        )
+        return halves.T.contiguous().sqrt() * math.sqrt(2)

@@ -1,0 +1,98 @@
+"""The expected-stability rule, swept over one set of examples again and again."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..rules import optimal_step
+from ..theory.optimal import bayes_sine
+
+
+class AfterSweep(NamedTuple):
+    weight: Tensor  # [runs, loads, N]; the others are [runs, loads]
+    misclassified: Tensor
+    sweeps: Tensor
+    stopped: Tensor
+
+
+class TeacherView(NamedTuple):
+    """What measuring the overlap takes."""
+
+    projection: Callable[[Tensor], Tensor]  # weights [runs, loads, N] → R [runs, loads]
+    stabilities: Tensor  # the teacher's field times the label, [runs, P]
+
+
+@dataclass(frozen=True)
+class Sweeper:
+    most_sweeps: int
+    stops_early: bool  # with the first sweep that does not lower the share misclassified
+    flip: float
+
+    def sweep(
+        self, X: Tensor, y: Tensor, counts: list[int], teacher: TeacherView | None = None
+    ) -> Iterator[AfterSweep]:
+        """The students of the first `counts` rows of X [runs, P, N], after each sweep.
+
+        The loads share their first examples, so all learn in one pass over the largest set.
+        Without a `teacher`, each takes the Bayes overlap of its load.
+        """
+        runs, _, n = X.shape
+        signed = X * y.unsqueeze(-1)  # a label times its example is all that the rule uses
+        sine = X.new_tensor(bayes_sine(np.array(counts) / n, self.flip))
+        width = (sine / (1 - sine**2).sqrt()).expand(runs, -1)
+        sizes = X.new_tensor(counts)
+        in_set = torch.arange(counts[-1], device=X.device) < sizes.unsqueeze(1)
+        weight = X.new_zeros(runs, len(counts), n)
+        sweeps, wrong = torch.zeros_like(width), torch.full_like(width, torch.inf)
+        active = torch.ones_like(width, dtype=torch.bool)
+
+        for _ in range(self.most_sweeps):
+            with torch.inference_mode():
+                for load, (start, end) in enumerate(zip([0, *counts], counts, strict=False)):
+                    # These examples are in the sets of this load and of all larger ones.
+                    rows, loads = slice(start, end), slice(load, None)
+                    view = teacher and teacher._replace(stabilities=teacher.stabilities[:, rows])
+                    self._learn(
+                        weight[:, loads], signed[:, rows], width[:, loads], active[:, loads], view
+                    )
+            sweeps = sweeps + active
+            before, wrong = wrong, ((weight @ signed.mT <= 0) & in_set).sum(-1) / sizes
+            if self.stops_early:
+                active = active & (wrong < before)
+            yield AfterSweep(weight, wrong, sweeps.long(), ~active)
+            if not active.any():
+                return
+
+    def _learn(
+        self,
+        weight: Tensor,
+        examples: Tensor,
+        width: Tensor,
+        active: Tensor,
+        teacher: TeacherView | None,
+    ) -> None:
+        """One pass of `weight` [runs, loads, N] over `examples` σS/√N [runs, P, N], in place."""
+        n = weight.shape[-1]
+        Q = weight.square().mean(-1).clamp_(min=1e-200)
+        if teacher:
+            R = teacher.projection(weight)
+        lengths = torch.linalg.vector_norm(examples, dim=-1, keepdim=True)
+        half_squares = (lengths.square() / 2).unbind(1)
+        for i, example in enumerate(examples.unsqueeze(2).unbind(1)):
+            norm = Q.sqrt()
+            if teacher:
+                # A student that knows nothing has ρ of order 1/√N; a smaller floor blows W up.
+                overlap = (R / norm).clamp_(1 / math.sqrt(n + 1), 1 - 1e-12)
+                width = overlap.square_().reciprocal_().sub_(1).sqrt_()  # √(1 − ρ²)/ρ
+            stability = example.bmm(weight.mT).squeeze(1)
+            F = optimal_step(stability / norm, width, self.flip).mul_(active)
+            weight.addcmul_(F.unsqueeze(-1), example)
+            # Q += 2F(h + F·|S|²/2N)/N
+            Q.addcmul_(F, stability.addcmul_(F, half_squares[i]), value=2 / n).clamp_(min=1e-200)
+            if teacher:
+                R.addcmul_(F, teacher.stabilities[:, i, None], value=1 / n)

@@ -1,0 +1,118 @@
+"""The evidence for each correction in `finite_size`."""
+
+import math
+
+import numpy as np
+import pytest
+import torch
+
+from perceptron_torch import finite_size, learning_curve, rules
+from perceptron_torch.activations import Linear, PiecewiseLinear, Sign, Tanh
+from perceptron_torch.selection import Orthogonal, Pool
+from perceptron_torch.trainers import EarlyStopping, Gibbs, Online, Pseudoinverse, Restricted, Ridge
+from tests.helpers import SIGNS
+
+pytestmark = pytest.mark.slow
+
+
+def always(first, *rest):
+    return np.ones(np.shape(first), dtype=bool)
+
+
+# Each correction, what stands in for it when it is left out, and a setting that then differs.
+NEEDED = {
+    "self_averaging_bias": (
+        lambda metric, predicted, n: 0 * predicted,
+        (Tanh(5), Linear(), Gibbs(sweeps=20)),
+        {"n": 20, "runs": 2000, "alphas": 5},
+    ),
+    "has_enough_flips": (
+        lambda flip, examples: always(examples),
+        (Linear(), Linear(), Pseudoinverse()),
+        {"n": 50, "runs": 30, "alphas": [1.5, 3], "flip": 1e-4},
+    ),
+    "neighbouring_steps": (
+        lambda steps: [],
+        (Tanh(5), Linear(), EarlyStopping(0.1, step_size=1)),
+        {"alphas": [1, 3]},
+    ),
+    "kept_loads": (
+        lambda load, share, n: [load, load],
+        (Tanh(2), PiecewiseLinear(), Restricted()),
+        {"n": 40, "runs": 4000, "alphas": [1, 1.2], "inputs": "gaussian"},
+    ),
+    "all_runs_keep_alike": (
+        always,
+        (Tanh(5), PiecewiseLinear(), Restricted()),
+        {"n": 40, "runs": 300, "alphas": [4, 6]},
+    ),
+    "is_on_one_side_of_the_sphere": (
+        always,
+        (Tanh(5), Linear(), Gibbs(math.inf)),
+        {"n": 50, "runs": 500, "alphas": 0.7},
+    ),
+    "drifted_loads": (
+        lambda alphas, n: alphas,
+        (Linear(), Linear(), Online(rules.OptimalLinear())),
+        {"n": 20, "runs": 2000, "alphas": [5, 10]},
+    ),
+    "chance_overlaps": (
+        lambda R, D, n: [],
+        (torch.abs, torch.abs, Online(rules.GradientDescent())),
+        {"n": 50, "runs": 100, "alphas": 15},
+    ),
+    "tie_factor": (
+        lambda jump, candidates, Q, n: 1,
+        (*SIGNS, Online(rules.Perceptron(), Pool())),
+        {"runs": 100, "alphas": [1, 5]},
+    ),
+    "queries_resolve": (
+        always,
+        (*SIGNS, Online(rules.ExpectedStability("measured"), Orthogonal())),
+        {"n": 30, "runs": 100, "alphas": 30},
+    ),
+    "all_runs_keep_up": (
+        always,
+        (*SIGNS, Online(selection=Orthogonal())),
+        {"n": 30, "runs": 3000, "alphas": 30, "inputs": "gaussian"},
+    ),
+}
+
+
+@pytest.mark.parametrize("name", NEEDED)
+def test_without_its_correction_a_right_theory_differs(name, monkeypatch):
+    left_out, setting, options = NEEDED[name]
+
+    def verdicts():
+        return {row["verdict"] for row in learning_curve(*setting, **options).rows()}
+
+    assert "differs" not in verdicts()
+    monkeypatch.setattr(finite_size, name, left_out)
+    assert "differs" in verdicts()
+
+
+def share_of_the_worst_percent(teacher, trainer, alpha):
+    curve = learning_curve(teacher, Linear(), trainer, n=50, runs=2000, alphas=alpha)
+    errors = np.sort(curve.values("generalization_error")[:, 0])
+    return errors[-20:].sum() / errors.sum()
+
+
+def test_rare_runs_rule_the_mean_only_near_the_pole():
+    assert share_of_the_worst_percent(Tanh(5), Pseudoinverse(), 52 / 50) > 0.15
+    assert share_of_the_worst_percent(Tanh(5), Pseudoinverse(), 58 / 50) < 0.05
+
+
+def test_rare_runs_rule_early_stopping_only_if_epsilon_is_worth_few_modes():
+    mode = (1 - 2 / math.pi) / (2 * 50)
+    assert share_of_the_worst_percent(Sign(), EarlyStopping(4 * mode), 1) > 0.5
+    assert share_of_the_worst_percent(Sign(), EarlyStopping(16 * mode), 1) < 0.05
+
+
+def test_the_softened_pole_bounds_a_real_excess():
+    options = {"n": 50, "runs": 4000, "alphas": 1.2, "output_noise": 1, "inputs": "gaussian"}
+    curve = learning_curve(Linear(), Linear(), Ridge(1e-5), **options)
+    predicted = {row["metric"]: row["theory"] for row in curve.rows()}
+    rest = curve.values("Q") - curve.values("R") ** 2
+    ratios = rest / (predicted["Q"] - predicted["R"] ** 2)
+    error = 4 * ratios.std() / math.sqrt(len(ratios))
+    assert 1 + error < ratios.mean() < finite_size.softened_pole_factor(np.array(10)) + error
