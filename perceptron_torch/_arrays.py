@@ -1,5 +1,6 @@
 """Tensors from whatever a user holds: tensors, arrays, lists and pandas frames."""
 
+import warnings
 from numbers import Real
 from typing import Any
 
@@ -25,6 +26,19 @@ def as_tensor(name: str, values: Any) -> Tensor:
     if values.is_complex() or not values.isfinite().all():
         raise SettingError(f"{name} hold NaN, infinite or complex values: remove or replace them")
     return values.detach()
+
+
+def warn_if_misaligned(inputs: Any, targets: Any) -> None:
+    """pandas pairs rows by their labels, and `fit` by their order."""
+    if hasattr(inputs, "iloc") and hasattr(targets, "iloc"):
+        rows, others = inputs.index, targets.index
+        if not rows.equals(others) and rows.isin(others).all():
+            warnings.warn(
+                "inputs and targets have their rows in different orders, and are paired by "
+                "position: pass targets.loc[inputs.index], or arrays",
+                RuntimeWarning,
+                stacklevel=4,
+            )
 
 
 def as_numpy(values: Tensor | np.ndarray | float) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ._arrays import as_tensor, epsilon_of
+from ._arrays import as_tensor, epsilon_of, warn_if_misaligned
 from ._checks import SettingError
 from ._devices import in_float64, like
 from .activations import Sign, frozen_copy, overwrites_its_input
@@ -35,6 +35,7 @@ class Data:
                 f"this trainer cannot fit a {type(student).__name__}: use a Student "
                 "(Pseudoinverse and Ridge also fit a Readout)"
             )
+        warn_if_misaligned(inputs, targets)
         S, y = as_tensor("inputs", inputs), as_tensor("targets", targets)
         runs = [] if student.runs is None else [student.runs]
         _check_inputs(S, runs, student.n)
@@ -48,6 +49,7 @@ class Data:
     @classmethod
     def of_readout(cls, readout: Readout, inputs: Any, targets: Any) -> "Data":
         """Inputs [P, N] and targets [P, outputs]."""
+        warn_if_misaligned(inputs, targets)
         S, y = as_tensor("inputs", inputs), as_tensor("targets", targets)
         _check_inputs(S, [], readout.n)
         if readout.outputs == 1 and y.ndim == 1:

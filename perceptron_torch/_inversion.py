@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ._checks import SettingError
-from .activations import Erf, Tanh, probe_fields
+from .activations import Erf, Tanh, is_built_in, probe_fields
 
 _ALTERNATIVES = (
     "use a linear student, the adaline trainer (any differentiable student) or the restricted "
@@ -30,6 +30,10 @@ def invert(student: nn.Module, labels: Tensor, alternatives: str = _ALTERNATIVES
     fields = inverse(labels.clone())
     missed = ~(fields.isfinite() & torch.isclose(student(fields), labels, atol=1e-6))
     if missed.any():
+        if not is_built_in(student) and _is_wrong(student, labels.device):
+            raise SettingError(
+                f"student={student} has an inverse that does not undo it: correct it"
+            )
         if type(student) in (Tanh, Erf) and labels.abs().max() == 1:
             raise SettingError(
                 f"student={student} reaches the label ±1 only at an infinite field: if labels "
@@ -64,13 +68,20 @@ def check_pair(teacher: nn.Module, student: nn.Module, output_noise: float, flip
     try:
         invert(student, labels)
     except SettingError as error:
-        if not hasattr(student, "inverse"):
+        if not hasattr(student, "inverse") or _is_wrong(student):
             raise
         noisy = " with output noise" if output_noise else ""
         raise SettingError(
             f"student={student} has no inverse for some labels of teacher={teacher}{noisy}: "
             + _ALTERNATIVES
         ) from error
+
+
+def _is_wrong(student: nn.Module, device: torch.device | str = "cpu") -> bool:
+    """Whether its inverse fails even on labels that it gives."""
+    labels = student(torch.linspace(-0.1, 0.1, 4, dtype=torch.float64, device=device))
+    again = student(student.inverse(labels.clone()))  # type: ignore[operator]
+    return bool((again.isfinite() & ~torch.isclose(again, labels, atol=1e-6)).any())
 
 
 def _log_gap(g: Tanh | Erf, field: Tensor) -> Tensor:

@@ -129,7 +129,7 @@ def as_module(activation: Activation) -> nn.Module:
 def frozen_copy(activation: Activation, device: torch.device | str = "cpu") -> nn.Module:
     """A float64 copy that is a fixed function: it learns nothing and overwrites no input."""
     module = copy.deepcopy(as_module(activation)).to(device).double()
-    if is_built_in(module) and ("forward" in vars(module) or has_hooks(module)):
+    if is_built_in(module) and ({"forward", "inverse"} & vars(module).keys() or has_hooks(module)):
         module = Function(module)  # so that no closed form for its type bypasses the change
     for part in module.modules():
         if getattr(part, "inplace", False):

@@ -11,7 +11,7 @@ from ..request import Command, how_to_continue
 from ..store.folder import Folder, claim
 from ..store.manifest import Manifest
 from ..store.results import Results, Stored, labelled, read_all
-from ..store.status import read_statuses
+from ..store.status import is_half_overwritten, read_statuses
 
 _MOST_PRESETS = 12
 
@@ -62,14 +62,18 @@ def _is_whole_preset(path: Path, stored: Stored) -> bool:
 
 
 def _progress(stored: Stored) -> Section:
-    section = Section("Jobs", [f"Left out: {error}." for error in stored.damaged.values()])
+    section = Section("Jobs", [f"Left out: {reason}." for reason in stored.left_out])
     for path, manifest in stored.manifests.items():
         if manifest["kind"] == "sweep":
             jobs = read_statuses(path)
             counts = Counter(job.status for job in jobs)
             summary = ", ".join(f"{counts[s]} {s}" for s in ("done", "failed", "pending"))
-            section.paragraphs.append(f"{path}: {summary}.")
-            if open_jobs := [list(job) for job in jobs if job.status != "done"]:
+            section.paragraphs.append(f"{path}: {summary if jobs else 'its list of jobs is lost'}.")
+            if is_half_overwritten(path, manifest):
+                section.paragraphs.append(
+                    "Its pending jobs may show results from before the overwrite."
+                )
+            if open_jobs := [[j.name, j.status, j.reason] for j in jobs if j.status != "done"]:
                 section.tables.append(tables.Table(["job", "status", "reason"], open_jobs))
         elif manifest["kind"] == "run" and not manifest["finished"]:
             section.paragraphs.append(f"{path} is unfinished and left out.")

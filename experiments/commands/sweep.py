@@ -24,6 +24,7 @@ MOST_JOBS_WITH_FIGURES = 24
 def open_sweep(out: Path, command: Command, jobs: list[list[str]]) -> Iterator[None]:
     """Open while the launcher works, in the launching process."""
     with continuable(command, out), claim(out, "sweep", {}, command) as folder:
+        _refuse_half_overwritten(folder, command)
         folder.begin()
         counts = Counter(override for job in jobs for override in job)
         names = [",".join(o for o in job if counts[o] < len(jobs)) or "job" for job in jobs]
@@ -67,7 +68,9 @@ def run_job(job: SweepJob) -> None:
         sweep, with_figure = Folder(job.out), len(plan) <= MOST_JOBS_WITH_FIGURES
         outcome = run(job.request(len(plan)), sweep, name, with_figure=with_figure)
         verdicts = tally([row for entry in outcome.entries for row in entry.curve.rows()])
-        result = Status(name, "done", verdicts + " (stored)" * outcome.was_finished)
+        result = Status(
+            name, "done", verdicts + " (stored)" * outcome.was_finished, outcome.folder.name
+        )
         shown = result.reason + ("" if outcome.was_finished else f", on {outcome.device}")
     except Exception as error:
         if (reason := explain(error)) is None:
@@ -80,6 +83,23 @@ def run_job(job: SweepJob) -> None:
     print(f"[{job.number + 1}/{len(plan)}] {name}: {shown}", flush=True)
 
 
+def _refuse_half_overwritten(folder: Folder, command: Command) -> None:
+    """A plain rerun would take the jobs that the overwrite had not reached for finished."""
+    is_plain = not (command.overwrite or command.replace_before)
+    if (
+        is_plain
+        and folder.is_continued
+        and status.is_half_overwritten(folder.path, folder.manifest)
+    ):
+        problem = UsageError(
+            f"an overwrite of out={folder.path} was interrupted, so some jobs hold old results: "
+            "finish it first, or add replace_before=1 to keep all that is there"
+        )
+        line = how_to_continue(folder.manifest["continuation"], folder.path)
+        problem.add_note(f"To continue: {line}")
+        raise problem
+
+
 def _report(folder: Folder) -> list[Status]:
     """Report what there is, and name and return the jobs that did not finish."""
     from ..store.results import read_all
@@ -88,13 +108,14 @@ def _report(folder: Folder) -> list[Status]:
     jobs = status.read_statuses(folder.path)
     unfinished = [job for job in jobs if job.status != "done"]
     folder.update(finished=not unfinished)
+    folder.seal("multirun.yaml")
     stored = read_all([folder.path])
     write_report([folder.path], stored, folder)
     found = sum(path.parent == folder.path for path in stored.manifests if path != folder.path)
     if found > len(jobs):
         print(f"The report also holds {found - len(jobs)} jobs of earlier sweeps into this folder.")
-    for error in stored.damaged.values():
-        print(f"Left out: {error}.")
+    for reason in stored.left_out:
+        print(f"Left out: {reason}.")
     print()
     show_report(folder.path)
     shell.show_tensorboard(folder.path)

@@ -105,8 +105,18 @@ def _start_sweep(
         handlers.serve([compose.request_of(own, context, command, job) for own, job in pairs])
         sys.exit(0)
     out, command = compose.out_of(config), compose.command_of(config, command)
+    _refuse_foreign_record(Path(context.sweep.dir, "multirun.yaml"), out)
     stack.enter_context(handlers.open_sweep(out, command, jobs))
     stack.enter_context(workers.supervised(context))
+
+
+def _refuse_foreign_record(record: Path, out: Path) -> None:
+    """Hydra writes this file without looking. Within `out`, the folder's ledger guards it."""
+    if record.parent.resolve() != out.resolve() and record.is_file():
+        with record.open("rb") as file:
+            is_hydras = file.read(6) == b"hydra:"
+        if not is_hydras:
+            raise UsageError(f"Hydra would replace {record}: move it, or drop hydra.sweep.dir")
 
 
 def _task(command: Command, handlers: Handlers, parent: int, config: DictConfig) -> None:

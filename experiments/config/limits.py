@@ -1,6 +1,7 @@
 """How large a config or a sweep may be. Each is measured without building the thing itself."""
 
 import functools
+import io
 import itertools
 import math
 import re
@@ -37,7 +38,9 @@ def _check_yaml(text: str, path: Path) -> None:
     values = 0
     sizes: dict[str | None, int] = {}
     opened: list[tuple[str | None, int]] = []
-    for event in yaml.parse(text, yaml.SafeLoader):
+    stream = io.StringIO(text)
+    stream.name = str(path)  # for PyYAML's messages
+    for event in yaml.parse(stream, yaml.SafeLoader):
         if isinstance(event, yaml.AliasEvent):
             if any(anchor == event.anchor for anchor, _ in opened):
                 raise UsageError(f"{path} uses *{event.anchor} inside itself: write the value out")

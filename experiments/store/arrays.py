@@ -13,7 +13,7 @@ from perceptron_torch.simulation.chunks import Chunk, join
 
 from ..errors import UsageError
 from .files import Damaged
-from .folder import Folder
+from .folder import CHUNKS, Folder
 
 THEORY = "theory.npz"
 _FIX = "delete it, and run the same command with the same out"
@@ -89,13 +89,16 @@ def _per_run(chunk: Chunk) -> set[str]:
 
 
 def _chunk_files(folder: Path) -> list[tuple[Path, range]]:
-    paths = sorted(folder.glob(f"chunks/runs-{'[0-9]' * 7}-{'[0-9]' * 7}.npz"))
+    paths = sorted(folder.glob(CHUNKS))
     return [(path, range(*map(int, path.stem.split("-")[1:]))) for path in paths]
 
 
 def _save(folder: Folder, name: str, arrays: Chunk) -> None:
     buffer = io.BytesIO()
     np.savez(buffer, allow_pickle=False, **arrays)
+    # The file names its own settings, so that it is told from another's even without a ledger.
+    with zipfile.ZipFile(buffer, "a") as archive:
+        archive.comment = folder.manifest["fingerprint"].encode()
     folder.write(name, buffer.getvalue())
 
 
@@ -103,7 +106,9 @@ def _load(folder: Folder, name: str) -> Chunk:
     path = folder.path / name
     try:
         content = path.read_bytes()
-        if not folder.ledger.vouches_for(name, content):
+        mark = zipfile.ZipFile(io.BytesIO(content)).comment.decode()
+        is_anothers = mark not in ("", folder.manifest["fingerprint"])
+        if is_anothers or not folder.ledger.vouches_for(name, content):
             raise ValueError("it is not what this run wrote")
         with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
             return dict(arrays)

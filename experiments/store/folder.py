@@ -17,6 +17,7 @@ from .ledger import ANY, Ledger, digest_of
 from .lock import locked, remove_if_empty
 from .manifest import FORMAT, LEDGER, MANIFEST, PRODUCT, Manifest, read_manifest
 
+CHUNKS = f"chunks/runs-{'[0-9]' * 7}-{'[0-9]' * 7}.npz"
 _REPORT = ("report.html", "results.csv", "differences.csv", "extrapolation.csv", "figures/")
 # Checked before any work, so that a stranger's file in the way costs no time.
 _NEEDED = {
@@ -77,6 +78,8 @@ class Folder:
         for name in ("settings.json", *_NEEDED[kind]):
             self._require_free(name)
         if not self.is_continued:
+            for chunk in self.path.glob(CHUNKS) if kind == "run" else ():
+                self._require_free(f"chunks/{chunk.name}")
             manifest = {"product": PRODUCT, "format": FORMAT, "kind": kind, "finished": False}
             manifest |= {"fingerprint": fingerprint, "id": uuid.uuid4().hex}
             manifest |= {"begun": max(command.started, command.replace_before)}
@@ -126,15 +129,29 @@ class Folder:
         reserved = dict.fromkeys(names, ANY)
         for name in reserved:
             self._require_free(name)
-            self.ledger.delete(name)
+            self._remove(name)
         self.ledger.record(reserved)
+
+    def seal(self, name: str) -> None:
+        """Record a reserved file as it now is, so that a later edit of it shows."""
+        if self.ledger.owns(name):
+            self.ledger.forget(name)
+            self.ledger.record({name: digest_of((self.path / name).read_bytes())})
 
     def delete(self, pattern: str, but: str = "") -> None:
         """Our files whose names match."""
         for name in self.ledger.names:
             if re.fullmatch(pattern, name) and name != but:
-                self.ledger.delete(name)
+                self._remove(name)
         self.ledger.record({})
+
+    def _remove(self, name: str) -> None:
+        """Delete a file of ours, or set it aside if somebody has changed it."""
+        if not self.ledger.knows(name):
+            return
+        self.ledger.delete(name)
+        if (self.path / name).is_file() and not files.first_link(self.path, name):
+            self._set_aside(name)
 
     def _set_aside(self, name: str) -> None:
         """Keep a file that somebody has changed, under a new name."""
@@ -214,9 +231,7 @@ class Folder:
         names = self.ledger.names
         self.cleared |= {self.path / name for name in names}
         for name in names:
-            self.ledger.delete(name)
-            if (self.path / name).is_file() and not files.first_link(self.path, name):
-                self._set_aside(name)
+            self._remove(name)
         inner = {Path(name).parent.as_posix() for name in [*names, "chunks/any", MANIFEST]}
         for folder in (self.path / name for name in inner if not files.first_link(self.path, name)):
             for leftover in folder.glob(f"{files.PARTIAL}*"):

@@ -14,6 +14,7 @@ from . import files, released
 from .manifest import LEDGER, Manifest
 
 ANY = "any"  # in place of a digest, for what another program or an earlier release wrote for us
+_EDITED = "edited"  # matches no contents
 
 
 class Ledger:
@@ -27,8 +28,9 @@ class Ledger:
                     name, digest = json.loads(line)
                     if not Path(name).anchor and ".." not in Path(name).parts:
                         self._digests.setdefault(name, set()).add(digest)
-        elif manifest:
-            self._digests = {name: {ANY} for name in released.own_files(folder, manifest)}
+        if manifest and not self._digests:
+            for name in released.own_files(folder, manifest):
+                self._digests[name] = {_EDITED if released.is_edited(folder, name) else ANY}
 
     @property
     def names(self) -> list[str]:
@@ -64,6 +66,9 @@ class Ledger:
         """Delete a file if it is ours, and give up the name."""
         if self.owns(name):
             (self._folder / name).unlink()
+        self.forget(name)
+
+    def forget(self, name: str) -> None:
         if self._digests.pop(name, None):
             self._is_saved = False
 

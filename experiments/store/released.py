@@ -5,11 +5,12 @@ import re
 from pathlib import Path
 
 from . import keys
-from .manifest import Manifest
+from .manifest import MANIFEST, Manifest
 
 # The fingerprint of NumPy's draws under the first release.
 DRAWS = "d8fc286cf876340c"
 
+_CLOCK_SLACK = 2  # seconds: some file systems keep no finer times
 _EVENTS = r"/events\.out\.tfevents\.curve(\.\d+)?"
 _DRAWN = r"curve\.(png|pdf)"
 _REPORT = r"report\.html|(results|differences|extrapolation)\.csv"
@@ -36,6 +37,14 @@ def own_files(folder: Path, manifest: Manifest) -> list[str]:
             if png.is_file() and base64.b64encode(png.read_bytes()) in page:
                 names += [f"figures/{png.stem}.png", f"figures/{png.stem}.pdf"]
     return names
+
+
+def is_edited(folder: Path, name: str) -> bool:
+    """Whether a table, page or figure is younger than the manifest, which was written after it."""
+    path = folder / name
+    if path.suffix not in (".csv", ".html", ".pdf", ".png", ".yaml") or not path.is_file():
+        return False
+    return path.stat().st_mtime > (folder / MANIFEST).stat().st_mtime + _CLOCK_SLACK
 
 
 def is_job(name: str, job: Manifest, parent: Manifest) -> bool:

@@ -1,10 +1,13 @@
 """Stored runs, read back as curves. Reading runs no code."""
 
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from perceptron_torch import Curve, Student, Teacher, activations
 from perceptron_torch.activations import Activation
@@ -88,6 +91,11 @@ class Stored:
     entries: list[Entry] = field(default_factory=list)
     manifests: dict[Path, Manifest] = field(default_factory=dict)
     damaged: dict[Path, UsageError] = field(default_factory=dict)
+    rivals: list[str] = field(default_factory=list)  # on runs of equal settings and other values
+
+    @property
+    def left_out(self) -> list[str]:
+        return [*map(str, self.damaged.values()), *self.rivals]
 
 
 def load(*folders: str | os.PathLike[str]) -> Results:
@@ -101,6 +109,8 @@ def load(*folders: str | os.PathLike[str]) -> Results:
     stored = read_all([Path(folder) for folder in folders])
     for error in stored.damaged.values():
         raise error
+    for rival in stored.rivals:
+        warnings.warn(f"Left out: {rival}", RuntimeWarning, stacklevel=2)
     if not stored.entries:
         raise UsageError(f"no finished run in {', '.join(map(str, folders))}: name an out= of run")
     return Results(labelled(stored.entries))
@@ -108,7 +118,7 @@ def load(*folders: str | os.PathLike[str]) -> Results:
 
 def read_all(folders: Sequence[Path]) -> Stored:
     stored = Stored()
-    found: dict[str, Entry] = {}
+    alike: dict[str, list[tuple[Path, Entry]]] = {}
     for root in folders:
         if not root.is_dir():
             raise UsageError(f"{root} is not a folder: name the out= of a run or a sweep")
@@ -118,13 +128,20 @@ def read_all(folders: Sequence[Path]) -> Stored:
                     raise manifest
                 if manifest["kind"] == "run" and manifest["finished"]:
                     entry = load_entry(Folder(path))
-                    key = manifest["fingerprint"]
-                    if key not in found or len(entry.corrections) > len(found[key].corrections):
-                        found[key] = entry
+                    alike.setdefault(manifest["fingerprint"], []).append((path, entry))
                 stored.manifests[path] = manifest
             except UsageError as error:
                 stored.damaged[path] = error
-    stored.entries = sorted(found.values(), key=_natural_order)
+    for copies in alike.values():
+        kept_path, kept = max(copies, key=lambda copy: len(copy[1].corrections))
+        stored.entries.append(kept)
+        stored.rivals += [
+            f"{path} has the settings of {kept_path} but other values, as after a change of "
+            "code: name it alone to see it"
+            for path, entry in copies
+            if not _have_equal_values(entry.curve, kept.curve)
+        ]
+    stored.entries.sort(key=_natural_order)
     return stored
 
 
@@ -157,6 +174,13 @@ def labelled(entries: list[Entry]) -> list[Entry]:
         if len(set(labels)) < len(labels):
             labels = [keys.describe(flat, varied) for flat in flats]
     return [replace(e, label=label) for label, e in zip(labels, entries, strict=True)]
+
+
+def _have_equal_values(one: Curve, other: Curve) -> bool:
+    """To the rounding of float32, since chunks and devices may differ."""
+    return one.metrics == other.metrics and all(
+        np.allclose(one.values(m), other.values(m), 1e-3, 1e-5, equal_nan=True) for m in one.metrics
+    )
 
 
 def _natural_order(entry: Entry) -> list[tuple[str, bool, Any]]:

@@ -3,14 +3,17 @@
 from pathlib import Path
 from typing import NamedTuple
 
+from ..errors import UsageError
 from . import files
 from .folder import Folder
+from .manifest import Manifest, read_manifest
 
 
 class Status(NamedTuple):
     name: str
     status: str  # done, failed or pending
     reason: str = ""
+    folder: str = ""  # of a job that is done
 
 
 def save_plan(sweep: Folder, names: list[str]) -> None:
@@ -20,8 +23,12 @@ def save_plan(sweep: Folder, names: list[str]) -> None:
 
 
 def read_plan(sweep: Path) -> list[str]:
-    path = sweep / ".jobs" / "plan.json"
-    return files.read_json(path) if path.exists() else []
+    """The jobs' names; none if the plan is lost or unreadable."""
+    try:
+        names = files.read_json(sweep / ".jobs" / "plan.json")
+    except files.Damaged:
+        return []
+    return [str(name) for name in names] if isinstance(names, list) else []
 
 
 def save_status(sweep: Path, number: int, status: Status) -> None:
@@ -34,6 +41,18 @@ def read_statuses(sweep: Path) -> list[Status]:
 
 def _read(sweep: Path, number: int, name: str) -> Status:
     try:
-        return Status(**files.read_json(sweep / ".jobs" / f"{number}.json"))
+        status = Status(**files.read_json(sweep / ".jobs" / f"{number}.json"))
     except (files.Damaged, TypeError):
         return Status(name, "pending")
+    try:
+        if status.folder:
+            read_manifest(sweep / status.folder)
+    except UsageError:
+        return Status(name, "failed", f"{status.folder} or its manifest is gone or damaged")
+    return status
+
+
+def is_half_overwritten(sweep: Path, manifest: Manifest) -> bool:
+    """Whether an overwrite stopped before some of its jobs, which so still hold old results."""
+    is_overwriting = any(a.startswith("replace_before=") for a in manifest.get("continuation", []))
+    return is_overwriting and any(job.status == "pending" for job in read_statuses(sweep))

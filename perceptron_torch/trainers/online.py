@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from .. import _checks
-from .._arrays import as_numpy, as_tensor
+from .._arrays import as_numpy, as_tensor, warn_if_misaligned
 from .._devices import in_float64
 from .._fitting import Data, check_sign_labels, set_weight
 from .._inversion import invert
@@ -111,6 +111,7 @@ class Online(Trainer):
             targets: Of the inputs' shape without N.
             seen: The number of earlier examples. Only a rule that depends on the load needs it.
         """
+        warn_if_misaligned(inputs, targets)
         inputs, targets = as_tensor("inputs", inputs), as_tensor("targets", targets)
         if inputs.ndim == student.weight.ndim:
             inputs, targets = inputs.unsqueeze(-2), targets.unsqueeze(-1)

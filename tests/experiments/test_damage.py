@@ -9,6 +9,7 @@ import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from experiments import load
+from perceptron_torch.activations import Tanh
 from tests.experiments.test_ownership import as_released
 
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -119,3 +120,41 @@ def test_each_difference_stands_under_its_own_metric(cli):
             table = page.partition(heading)[2].partition("</table>")[0]
             assert ("student=Sign" in table) == (metric == "classification_error")
             assert ("student=Linear" in table) == (metric == "generalization_error")
+
+
+@pytest.mark.parametrize("lose", [Path.unlink, lambda path: path.write_text("")])
+def test_without_its_ledger_a_folder_opens_and_still_knows_its_chunks(cli, lose):
+    cli(f"{RUN} out=a")
+    cli(f"{RUN} teacher.gain=2 out=b")
+    lose(Path("a/ledger.jsonl"))
+    assert load("a")[0].runs == 6
+    path = max(Path("a/chunks").iterdir())
+    shutil.copy("b" / path.relative_to("a"), path)
+    assert f"{path} is damaged" in cli("report a", fails=True).err
+
+
+@pytest.mark.parametrize("lose", [shutil.rmtree, lambda job: (job / "manifest.json").unlink()])
+def test_a_lost_job_is_named(cli, lose):
+    cli(f"{RUN} -m seed=0,1 out=a")
+    lose(job := max(Path("a").glob("seed=*")))
+    assert "1 done, 1 failed" in cli("report a out=b").out
+    assert job.name in Path("b/report.html").read_text("utf-8")
+
+
+@pytest.mark.parametrize("text", ["{", "5"])
+def test_a_damaged_plan_does_not_block_a_report(cli, text):
+    cli(f"{RUN} -m seed=0,1 out=a")
+    Path("a/.jobs/plan.json").write_text(text)
+    assert "its list of jobs is lost" in cli("report a out=b").out
+    assert Path("b/results.csv").exists()
+
+
+def test_equal_settings_with_other_values_are_not_dropped_in_silence(cli, monkeypatch):
+    cli(f"{RUN} out=a/first")
+    cli(f"{RUN} memory_gb=1 out=a/same")
+    assert "Left out" not in cli("report a out=b").out
+    monkeypatch.setattr(Tanh, "forward", lambda self, field: field.sin())
+    cli(f"{RUN} out=a/second")
+    assert "second has the settings of" in cli("report a out=b").out
+    with pytest.warns(RuntimeWarning, match="but other values"):
+        assert len(load("a")) == 1

@@ -160,3 +160,9 @@ def test_the_command_in_a_report_finds_a_users_preset(cli):
         r"python -m experiments ([^<]*)", Path("b/report.html").read_text("utf-8")
     )
     assert "already holds this run" in cli("", *shlex.split(html.unescape(command)), "out=a").out
+
+
+def test_a_yaml_error_names_its_file(cli):
+    Path("mine/experiment").mkdir(parents=True)
+    Path("mine/experiment/tabs.yaml").write_text("figure:\n\ttitle: x")
+    assert 'tabs.yaml", line 2' in cli("run --config-dir mine experiment=tabs", fails=True).err

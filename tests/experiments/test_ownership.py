@@ -5,6 +5,7 @@ import json
 import os
 import random
 import shutil
+import time
 from pathlib import Path
 
 import filelock
@@ -197,3 +198,37 @@ def test_where_there_is_no_flock(cli, monkeypatch):
     assert f"delete {marker}" in cli(f"{KINDS['sweep']} out=a", fails=True).err
     marker.unlink()
     cli(f"{KINDS['sweep']} out=a")
+
+
+@pytest.mark.parametrize("is_released", [False, True])
+@pytest.mark.parametrize(
+    ("kind", "names"),
+    [
+        ("run", ["results.csv", "curve.pdf"]),
+        ("sweep", ["results.csv", "report.html", "multirun.yaml", "figures/report-Q.pdf"]),
+    ],
+)
+def test_every_edit_survives_an_overwrite(cli, kind, names, is_released):
+    cli(f"{KINDS[kind]} out=a")
+    if is_released:
+        as_released("a")
+    for name in names:
+        with Path("a", name).open("ab") as file:
+            file.write(b"my remark")
+        os.utime(Path("a", name), (time.time() + 60,) * 2)
+    cli(f"{KINDS[kind]} overwrite=true out=a")
+    assert sum(content.endswith(b"my remark") for content in tree("a").values()) == len(names)
+
+
+def test_a_strangers_chunk_stops_an_overwrite_before_anything_is_deleted(cli):
+    cli(f"{KINDS['run']} out=a")
+    Path("a/chunks/runs-0000000-0000009.npz").write_text("mine")
+    before = tree("a")
+    assert "did not write" in cli(f"{KINDS['run']} overwrite=true out=a", fails=True).err
+    assert tree("a") == before
+
+
+def test_hydra_replaces_no_file_of_a_users_elsewhere(cli):
+    Path("multirun.yaml").write_text("mine")
+    assert "move it" in cli(f"{KINDS['sweep']} hydra.sweep.dir=. out=a", fails=True).err
+    assert Path("multirun.yaml").read_text() == "mine"

@@ -180,7 +180,11 @@ def test_an_interrupted_overwrite_goes_on_with_the_jobs_that_it_had_not_reached(
         stopped = cli(f"{SWEEP} seed=0,1 overwrite=true out=a", fails=True).err
     halfway = identities()
     assert "1 done, 0 failed, 1 pending" in Path("a/report.html").read_text("utf-8")
-    paste(stopped)
+    assert "before the overwrite" in Path("a/report.html").read_text("utf-8")
+    refused = cli(f"{SWEEP} seed=0,1 out=a", fails=True).err
+    assert refused.endswith(stopped.strip().splitlines()[-1])
+    paste(refused)
+    cli(f"{SWEEP} seed=0,1 out=a")
     assert before[0] != halfway[0] == identities()[0]
     assert before[1] == halfway[1] != identities()[1]
 

@@ -152,3 +152,10 @@ def test_advice_in_python_is_spelt_as_python_and_works():
     with pytest.raises(SettingError, match="fit a linear Readout") as refusal:
         Ridge().fit(Readout(2, 2, nn.Softmax(-1)), torch.eye(2), torch.eye(2))
     assert "adaline" not in str(refusal.value)
+
+
+def test_an_inverse_set_on_the_instance_is_used_and_a_wrong_one_is_named():
+    student = Tanh()
+    student.inverse = lambda output: 2 * torch.atanh(output)
+    with pytest.raises(SettingError, match="an inverse that does not undo it"):
+        learning_curve(Tanh(), student, Pseudoinverse(), **SMALL)

@@ -223,3 +223,8 @@ def test_an_activations_parameter_follows_the_dtype_and_stays_frozen_in_a_teache
 
 def test_sign_keeps_nan():
     assert Sign()(torch.tensor(math.nan)).isnan()
+
+
+def test_frames_in_different_orders_are_not_paired_in_silence():
+    with pytest.warns(RuntimeWarning, match="paired by position"):
+        coefficients(pd.DataFrame(ROWS), pd.Series(TARGETS)[::-1])
