@@ -61,6 +61,7 @@ def test_a_rerun_mends_a_truncated_table(cli, is_released):
 
 
 @pytest.mark.parametrize("key", ["kind", "format", "fingerprint", "finished", "outline", "label"])
+@pytest.mark.slow
 def test_one_damaged_job_is_named_and_left_out(cli, read_csv, key):
     cli(f"{RUN} -m teacher.gain=1,2,3 out=a")
     job = max(Path("a").glob("teacher.gain=*"))

@@ -72,6 +72,7 @@ def test_a_strangers_files_are_not_replaced(cli):
     ],
 )
 @pytest.mark.parametrize("overwrite", [False, True])
+@pytest.mark.slow
 def test_an_interrupted_run_goes_on_from_its_last_chunk(
     cli, paste, monkeypatch, contents, trouble, message, overwrite
 ):

@@ -67,7 +67,7 @@ def is_below(path, folder):
 
 
 @pytest.mark.parametrize(
-    "seed", [0, 1, *(pytest.param(s, marks=pytest.mark.slow) for s in range(2, 24))]
+    "seed", [0, *(pytest.param(s, marks=pytest.mark.slow) for s in range(1, 24))]
 )
 def test_any_commands_leave_alone_what_they_were_not_told_to_overwrite(cli, seed):
     choice, places = random.Random(seed).choice, [Path(p) for p in ("a", "b", "a/in", "a/in/most")]
@@ -116,6 +116,7 @@ def test_a_report_into_a_study_leaves_its_runs(cli):
 
 @pytest.mark.parametrize("is_released", [False, True])
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
 def test_overwriting_takes_all_of_ours_and_nothing_else(cli, kind, is_released):
     cli(f"{KINDS[kind]} out=a")
     cli(f"{KINDS['run']} seed=5 out=a/nested")

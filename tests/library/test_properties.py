@@ -65,6 +65,7 @@ ACTIVATIONS = [Linear(), Sign(), Tanh(), PiecewiseLinear(), Erf()]
 
 
 @pytest.mark.parametrize("trainer", BATCH + ONLINE, ids=lambda trainer: str(trainer)[:70])
+@pytest.mark.slow
 def test_every_combination_runs_or_is_refused_before_any_work(trainer, monkeypatch):
     simulate, started, ran = driver.simulate, [], 0
     monkeypatch.setattr(driver, "simulate", lambda *a: started.append(1) or simulate(*a))

@@ -20,6 +20,7 @@ def online(function):
     return Online(Mine())
 
 
+@pytest.mark.slow
 def test_a_rule_that_jumps_in_the_label():
     clipped = online(lambda field, label, state: label.sign())
     expected = math.erf(1 / (2 * math.sqrt(2))) * math.sqrt(2 / math.pi)
@@ -63,6 +64,7 @@ def test_no_theory_comes_with_its_reason(setting, reason):
         ((Tanh(2), PiecewiseLinear(), Restricted(0.85)), {"alphas": [4, 8, 60], "flip": 0.002}),
     ],
 )
+@pytest.mark.slow
 def test_large_finite_size_effects_raise_no_false_alarm_and_leave_a_verdict(setting, options):
     rows = learning_curve(*setting, runs=100, **options).rows()
     assert [row for row in rows if row["verdict"] == "differs"] == []

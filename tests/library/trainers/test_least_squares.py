@@ -138,6 +138,7 @@ def test_pseudoinverse_follows_its_theory(n, runs, teacher, noise):
         ((PiecewiseLinear(2), PiecewiseLinear(2), Restricted()), [1, 5], {}),
     ],
 )
+@pytest.mark.slow
 def test_other_students_and_trainers_follow_their_theory(n, setting, alphas, noise):
     assert_agrees(learning_curve(*setting, alphas=alphas, n=n, runs=20_000 // n, **noise))
 

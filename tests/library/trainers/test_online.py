@@ -161,6 +161,7 @@ def test_a_rule_must_ask_for_the_overlap():
         (*SIGNS, rules.AdaTron(), Pool(3)),
     ],
 )
+@pytest.mark.slow
 def test_the_chain_is_the_explicit_gaussian_simulation_at_small_n(
     teacher, student, rule, selection
 ):
