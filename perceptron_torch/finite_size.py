@@ -152,3 +152,32 @@ def all_runs_keep_up(alphas: Array, n: int) -> Array:
     At N = 30 and α = 30, the mean error is 4.6 times its theory.
     """
     return alphas <= 3.8 * n ** (1 / 3)
+
+
+# Inputs with structure.
+
+
+def bias_with_structure(metric: Metric, predicted: Array, counts: Array, n: int) -> Array:
+    """3/min(P, N) of the value in place of 2/N: only the modes that are learnt average out."""
+    return 1.5 * self_averaging_bias(metric, predicted, n) * n / np.minimum(counts, n)
+
+
+def feature_bias(predicted: Array, dimension: int, is_sampled: bool) -> Array:
+    """1/D of the value, since the theory takes features for Gaussian, which they are as D → ∞.
+
+    Any other map than random features gets 2% more, since its moments are sampled.
+    """
+    return abs(predicted) * (1 / dimension + 0.02 * is_sampled)
+
+
+def has_even_leverages(unevenness: Array) -> Array:
+    """For the u of `theory.spectral.unevenness`, which features that few examples use drive up.
+
+    The pseudoinverse on a network with such ReLU units has been measured 49% above its theory.
+    """
+    return unevenness < 0.1
+
+
+def has_enough_dimensions(dimension: int) -> bool:
+    """At D = 5 or 10, the learning error on random features is up to 25% below its theory."""
+    return dimension >= 20

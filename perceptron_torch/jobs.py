@@ -47,10 +47,12 @@ def learning_curve(
         n: The number of inputs N.
         runs: Students at each load. Each run has its own teacher and examples.
         seed: Fixes teachers, inputs and noise. Under one seed, all trainers see the same.
-        inputs: "ising" or "gaussian", or that distribution from `examples`.
+        inputs: "ising", "gaussian", a distribution from `examples`, or any object whose
+            `sample(P, N)` gives a tensor [P, N].
         output_noise: The standard deviation of Gaussian noise on each label.
         flip: The chance that a label is negated, before that noise.
-        test_examples: If not 0, adds the metric `test_error`, from so many fresh inputs.
+        test_examples: If not 0, adds the metric `test_error`, from so many fresh inputs. Features
+            and inputs with their own `sample` always have it, by default from 1000.
         save_weights: Keep all weights, for `Curve.student` and `Curve.teacher`.
         device: "cpu", "cuda", "cuda:K" or "auto".
         dtype: Of inputs and weights: float32 or float64. Metrics are always float64.
@@ -83,6 +85,8 @@ def predicted_curve(
     alphas: Loads,
     output_noise: float = 0.0,
     flip: float = 0.0,
+    inputs: Inputs | str = "gaussian",
+    n: int = 1000,
 ) -> list[dict[str, Any]]:
     """The N → ∞ curve alone, as rows of `alpha`, `metric`, `curve` and `value`.
 
@@ -96,6 +100,8 @@ def predicted_curve(
         alphas: The loads, as for `learning_curve`, but not rounded.
         output_noise: The standard deviation of Gaussian noise on each label.
         flip: The chance that a label is negated, before that noise.
+        inputs: As for `learning_curve`.
+        n: The number of inputs. The values depend on it only for inputs with structure.
 
     >>> from perceptron_torch.activations import Linear
     >>> from perceptron_torch.trainers import Pseudoinverse
@@ -106,11 +112,7 @@ def predicted_curve(
     loads = np.array(parse_loads(alphas))
     if not 0 < loads[0] <= loads[-1] <= 1e6:
         _checks.refuse("alphas", alphas, "loads above 0, up to a million")
-    # The values do not depend on this N; it only serves the trainer's checks.
-    n = 1000
-    problem = choose_problem(
-        teacher, student, "gaussian", n=n, output_noise=output_noise, flip=flip
-    )
+    problem = choose_problem(teacher, student, inputs, n=n, output_noise=output_noise, flip=flip)
     checked = job.Job(problem, trainer, max(loads[-1], 1 / n), Options.of(), is_simulated=False)
     theory = predict(checked.procedure, loads, torch.float64, points=0)
     if not theory.lines:

@@ -52,7 +52,7 @@ PUBLIC = {
         "overlay predicted_curve"
     ),
     "perceptron_torch.activations": "Erf Linear PiecewiseLinear Sign Tanh",
-    "perceptron_torch.examples": "Gaussian Ising",
+    "perceptron_torch.examples": "Correlated Features Gaussian Ising PowerLaw RandomFeatures",
     "perceptron_torch.metrics": (
         "classification_error estimated_error generalization_error learning_error "
         "order_parameters overlap"
@@ -69,7 +69,7 @@ PUBLIC = {
     "perceptron_torch.training": "ExpectedStabilityLoss StoppingCriterion",
     "experiments": "load plot",
 }
-INTERNAL_METHODS = "next_inputs", "make_query"
+INTERNAL_METHODS = "next_inputs", "make_query", "spectrum", "function", "directions"
 
 
 def imports(path):

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from .. import _checks
 from .._streams import Purpose, Streams
 
 
@@ -47,3 +48,14 @@ def home_of(
 ) -> torch.device | str | None:
     """Where to draw: a generator works only on its own device."""
     return device if generator is None else generator.device
+
+
+def is_as_its_class_draws(inputs: Inputs) -> bool:
+    """False where `sample` was replaced, which the faster ways of a curve would bypass."""
+    base = next(kind for kind in type(inputs).__mro__ if _is_complete(kind))
+    return not _checks.overrides(inputs, base, "sample")
+
+
+def _is_complete(kind: type) -> bool:
+    """Whether the class knows how a curve draws from it."""
+    return "next_inputs" in vars(kind) or kind.__module__.startswith(__package__)

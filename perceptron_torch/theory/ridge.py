@@ -7,12 +7,12 @@ P·E_L + ½λ|W|². The paper's a obeys λ = (a − 1)(a − α)/a. The student 
 from collections.abc import Callable
 
 import numpy as np
-import scipy.optimize
 
 from .._quadrature import Array, Profile
 from . import pseudoinverse
 from .generalization import linear_student_error
 from .labels import Labels, Moments
+from .spectral import argmin
 
 
 def a_of_penalty(alpha: Array, penalty: Array | float) -> Array:
@@ -74,8 +74,4 @@ def least_error(
     def error(argument: float) -> float:
         return float(linear_student_error(teacher, 1.0, *order(argument)))
 
-    # The error is flat at both ends, where a bracketing search alone would get lost.
-    grid = np.linspace(low, high, 41)
-    best = int(np.argmin([error(point) for point in grid]))
-    bounds = grid[max(best - 1, 0)], grid[min(best + 1, len(grid) - 1)]
-    return float(scipy.optimize.minimize_scalar(error, bounds=bounds, method="bounded").x)
+    return argmin(error, low, high)

@@ -122,5 +122,5 @@ class DescentProcedure(Procedure[DescentT, Isotropic]):
         weights, X, y = outcome.trajectory(runs), task.X[:runs], task.y[:runs, None]
         errors = [(y - task.student(w @ X.mT)).square().mean(-1) / 2 for w in weights.split(16, 1)]
         metrics: dict[str, Values] = {LEARNING_ERROR: torch.cat(errors, 1)}
-        metrics |= self.problem.errors_along(source.measure(weights))
+        metrics |= source.errors_along(weights)
         return Trace("step", torch.tensor(descent.traced_steps(task.max_steps)), metrics)

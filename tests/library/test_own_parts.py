@@ -36,13 +36,15 @@ def above_one(field):
 
 
 @pytest.mark.parametrize("base", [Ising, Gaussian])
-def test_inputs_with_their_own_sample_are_refused(base):
+def test_inputs_with_their_own_sample_are_used(base):
     class Doubled(base):
         def sample(self, *shape, **options):
             return 2 * super().sample(*shape, **options)
 
-    with pytest.raises(SettingError, match="own sample"):
-        learning_curve(*SIGNS, Online(), inputs=Doubled(), **SMALL)
+    curve = learning_curve(Linear(), Linear(), Ridge(1e9), inputs=Doubled(), alphas=1, runs=20)
+    # A student at W = 0 misses the whole field, whose variance is now 4.
+    assert curve.values("test_error").mean() == pytest.approx(2, abs=4 * 2 * math.sqrt(2 / 20_000))
+    assert verdicts(curve) == {"no theory"}
 
 
 @pytest.mark.parametrize("base", [Pool, Random])

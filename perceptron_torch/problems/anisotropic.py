@@ -1,0 +1,85 @@
+"""A teacher on Gaussian inputs with a covariance C.
+
+With W*ᵀCW* = N, R = WᵀCW*/N and Q = WᵀCW/N, the fields have the same joint law as for white
+inputs, so every error follows from R and Q as it does there.
+"""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .. import finite_size
+from .._quadrature import Array
+from .._streams import Purpose, Streams
+from ..examples.correlated import WithCovariance
+from ..metrics import Geometry
+from ..quantities import Metric
+from ..theory.generalization import linear_student_error
+from ..theory.labels import Moments
+from ..theory.spectral import LinearFit, Modes
+from .planted import Planted, TeacherSource
+
+
+class Anisotropic(Planted):
+    """Each teacher has its fixed share in every mode of C, with a random sign.
+
+    With Gaussian weights, a few modes would decide each run.
+    """
+
+    inputs: WithCovariance
+
+    def __init__(self, *parts: Any, **details: Any) -> None:
+        super().__init__(*parts, **details)
+        self.spectrum = self.inputs.spectrum(self.n)
+
+    def source(self, streams: Streams, count: int) -> "AnisotropicSource":
+        return AnisotropicSource(self, streams, count)
+
+    def bias(self, metric: Metric, predicted: Array, alphas: Array) -> Array:
+        return finite_size.bias_with_structure(metric, predicted, alphas * self.n, self.n)
+
+    @property
+    def modes(self) -> Modes:
+        """With the labels' power in each."""
+        return self.modes_for(self.labels.moments)
+
+    def modes_for(self, targets: Moments) -> Modes:
+        eigenvalues, shares = (
+            self.spectrum.eigenvalues.numpy(),
+            self.spectrum.teacher_shares.numpy(),
+        )
+        eigenvalues, shares = eigenvalues[eigenvalues > 0], shares[eigenvalues > 0]
+        slope = targets.slope
+        return Modes(self.n, eigenvalues, slope**2 * shares, targets.residual, slope * shares)
+
+    def clean_error(self, fit: LinearFit) -> float:
+        """Of a linear student, against the teacher without its noise."""
+        D = rest_of(fit, self.labels.moments)
+        return float(linear_student_error(self.teacher_profile, 1.0, np.array(fit.R), D))
+
+
+def rest_of(fit: LinearFit, targets: Moments) -> Array:
+    """D, from E_test = ½[σ² + (c − R)² + D]."""
+    return np.maximum(2 * fit.test_error - targets.residual - (targets.slope - fit.R) ** 2, 0)
+
+
+class AnisotropicSource(TeacherSource):
+    problem: Anisotropic
+
+    @cached_property
+    def teacher_weight(self) -> Tensor:
+        spectrum = self.problem.spectrum
+        eigenvalues, shares = spectrum.eigenvalues, spectrum.teacher_shares
+        sizes = torch.where(eigenvalues > 0, self.n * shares / eigenvalues, 0).sqrt()
+        # Signs of the projections, so that an eigenvector's own sign does not matter.
+        signs = spectrum.to_modes(self.streams.normals(Purpose.TEACHER, self.n)).sign()
+        return spectrum.from_modes(signs * sizes.to(signs)).to(self.streams.dtype)
+
+    def measure(self, weight: Tensor) -> Geometry:
+        whitened = self.problem.spectrum.times_root
+        teacher = whitened(self.teacher_weight[: len(weight)].double())
+        teacher = teacher if weight.ndim == 2 else teacher.unsqueeze(1)
+        return Geometry.between(teacher, whitened(weight.double()))
