@@ -1,6 +1,6 @@
 """The way into `fit` and out of it: checked examples, and weights that the student can hold."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -9,18 +9,20 @@ from torch import Tensor, nn
 from ._arrays import as_tensor, epsilon_of, warn_if_misaligned
 from ._checks import SettingError
 from ._devices import in_float64, like
+from ._inversion import invert
 from .activations import Sign, frozen_copy, overwrites_its_input
 from .perceptron import Readout, Student, design_matrix, require_plain
 from .solvers import any_units
 
 _LARGEST_ROUNDING = 0.1  # of the fitted fields' spread
+_FOR_A_READOUT = "fit a linear Readout and apply the activation after it, or use Adaline"
 
 
 @dataclass(frozen=True)
 class Data:
     """Inputs S [runs, P, N] and targets [runs, P] in float64, with one run for a single student.
 
-    Nothing broadcasts silently.
+    A readout is one run, with targets [1, P, outputs]. Nothing broadcasts silently.
     """
 
     inputs: Tensor
@@ -33,7 +35,7 @@ class Data:
         if not isinstance(student, Student):
             raise SettingError(
                 f"this trainer cannot fit a {type(student).__name__}: use a Student "
-                "(Pseudoinverse and Ridge also fit a Readout)"
+                "(Pseudoinverse, Ridge, Adaline and EarlyStopping also fit a Readout)"
             )
         warn_if_misaligned(inputs, targets)
         S, y = as_tensor("inputs", inputs), as_tensor("targets", targets)
@@ -47,17 +49,20 @@ class Data:
         return cls._beside(student, S, y, epsilon_of(inputs))
 
     @classmethod
-    def of_readout(cls, readout: Readout, inputs: Any, targets: Any) -> "Data":
-        """Inputs [P, N] and targets [P, outputs]."""
+    def of_either(cls, student: Student | Readout, inputs: Any, targets: Any) -> "Data":
+        """As `of`, or for a readout from inputs [P, N] and targets [P, outputs]."""
+        if not isinstance(student, Readout):
+            return cls.of(student, inputs, targets)
         warn_if_misaligned(inputs, targets)
         S, y = as_tensor("inputs", inputs), as_tensor("targets", targets)
-        _check_inputs(S, [], readout.n)
-        if readout.outputs == 1 and y.ndim == 1:
+        _check_inputs(S, [], student.n)
+        if student.outputs == 1 and y.ndim == 1:
             y = y.unsqueeze(-1)
         is_classes = y.ndim == 1 and not y.is_floating_point()
         hint = "; turn class numbers into columns with one_hot" if is_classes else ""
-        _check_targets(y, [len(S), readout.outputs], hint)
-        return cls._beside(readout, S, y, epsilon_of(inputs))
+        _check_targets(y, [len(S), student.outputs], hint)
+        data = cls._beside(student, S, y, epsilon_of(inputs))
+        return replace(data, inputs=data.inputs.unsqueeze(0), targets=data.targets.unsqueeze(0))
 
     @classmethod
     def _beside(
@@ -65,7 +70,8 @@ class Data:
     ) -> "Data":
         _require_own_weights(student)
         inputs, targets = (in_float64(t, student.weight.device) for t in (inputs, targets))
-        activation = frozen_copy(student.activation, inputs.device)
+        with torch.inference_mode(False):  # or autograd could not pass through its parameters
+            activation = frozen_copy(student.activation, inputs.device)
         if overwrites_its_input(activation, targets[..., :2, :]):
             raise SettingError(
                 f"student={activation} changes its input in place: use a function that does not"
@@ -79,6 +85,12 @@ class Data:
     def X(self) -> Tensor:
         return design_matrix(self.inputs)
 
+    def target_fields(self) -> Tensor:
+        """g⁻¹(targets) [runs, P, outputs], where a student has one output."""
+        if self.targets.ndim == 3:
+            return invert(self.activation, self.targets[0], _FOR_A_READOUT).unsqueeze(0)
+        return invert(self.activation, self.targets).unsqueeze(2)
+
     def solve(self, X: Tensor, t: Tensor, penalty: float = 0.0) -> Tensor:
         """Each run's least-squares weights [runs, N], for X [runs, P, N] and t [runs, P]."""
         runs = zip(X, t.unsqueeze(-1), strict=True)
@@ -89,7 +101,7 @@ def require_number(name: str, value: float | str) -> float:
     """For `fit`, which sees no teacher and so cannot know what is optimal."""
     if isinstance(value, str):
         raise SettingError(
-            f"{name}={value} depends on the teacher, which only learning_curve knows: give a number"
+            f"{name}={value} depends on the teacher, which fit does not see: give a number"
         )
     return value
 
@@ -128,9 +140,13 @@ def set_weight(
         raise
 
 
-def per_run(student: Student, values: Tensor) -> Tensor:
-    """[runs], or a scalar for a single student."""
-    return values.reshape(student.weight.shape[:-1])
+def per_run(student: Student | Readout, values: Tensor) -> Tensor:
+    """[runs], or a scalar for a single student or a readout."""
+    return values.reshape(() if isinstance(student, Readout) else student.weight.shape[:-1])
+
+
+def has_bias(student: Student | Readout) -> bool:
+    return isinstance(student, Readout) and student.bias is not None
 
 
 @torch.no_grad()

@@ -51,7 +51,7 @@ class WithGain(nn.Module):
 
 
 class Linear(WithGain):
-    """g(h) = γh."""
+    """g(h) = γh, for γ = `gain`."""
 
     def forward(self, field: Tensor) -> Tensor:
         return self.gain * field
@@ -72,7 +72,7 @@ class Sign(WithGain):
 
 
 class PiecewiseLinear(WithGain):
-    """g(h) = γh, clipped to [−1, 1]."""
+    """g(h) = γh, clipped to [−1, 1], for γ = `gain`."""
 
     def forward(self, field: Tensor) -> Tensor:
         return torch.clamp(self.gain * field, -1, 1)
@@ -83,7 +83,7 @@ class PiecewiseLinear(WithGain):
 
 
 class Tanh(WithGain):
-    """g(h) = tanh(γh)."""
+    """g(h) = tanh(γh), for γ = `gain`."""
 
     def forward(self, field: Tensor) -> Tensor:
         return torch.tanh(self.gain * field)
@@ -93,7 +93,7 @@ class Tanh(WithGain):
 
 
 class Erf(WithGain):
-    """g(h) = erf(γh). The soft committee machine's erf(h/√2) has γ = 1/√2."""
+    """g(h) = erf(γh), for γ = `gain`. The soft committee machine's erf(h/√2) has γ = 1/√2."""
 
     def forward(self, field: Tensor) -> Tensor:
         return torch.erf(self.gain * field)
@@ -160,7 +160,14 @@ def checked_copy(role: str, activation: Activation) -> nn.Module:
 
 
 def is_built_in(activation: Activation) -> bool:
-    return type(activation) in (Erf, Linear, PiecewiseLinear, Sign, Tanh)
+    return isinstance(activation, WithGain) and type(activation).__module__ == __name__
+
+
+def differ_only_in_gain(one: nn.Module, other: nn.Module) -> bool:
+    def shape(activation: nn.Module) -> dict[str, object]:
+        return {k: v for k, v in vars(activation).items() if k != "gain" and k[0] != "_"}
+
+    return is_built_in(one) and type(one) is type(other) and shape(one) == shape(other)
 
 
 def has_hooks(module: nn.Module) -> bool:

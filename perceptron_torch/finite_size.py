@@ -92,8 +92,13 @@ def all_runs_keep_alike(load: Array, share: float, n: int) -> Array:
     return is_clear_of_the_pole(distance) & (load * n >= _POLE_WIDTH)
 
 
+def is_cold(beta: float, n: int) -> bool:
+    """Beyond β = N, the heat moves a Gibbs sample less than its examples' scatter does."""
+    return beta > n
+
+
 def is_on_one_side_of_the_sphere(fit_norm: Array, Q: float, alphas: Array, n: int) -> Array:
-    """For Gibbs learning at β > N, with the squared norm of the exact fit.
+    """For cold Gibbs learning, with the squared norm of the exact fit.
 
     Cold samples change in kind where that fit just reaches the sphere. Its norm scatters from run
     to run, so within three deviations of that load the runs lie on both sides.

@@ -38,6 +38,8 @@ def learning_curve(
 ) -> Curve:
     """Simulate a learning curve. Its theory is computed when the curve is first asked for it.
 
+    Where your own code takes part, the theory is computed at once, before that code can change.
+
     Args:
         teacher: The teacher's activation g*, such as `Tanh(gain=5)`, or any elementwise function.
         student: The student's activation g, likewise.

@@ -107,7 +107,14 @@ def has_own_choose(selection: Selection) -> bool:
 
 
 def is_random(selection: Selection) -> bool:
-    return isinstance(selection, Random) and not has_own_choose(selection)
+    is_changed = _checks.overrides(selection, Selection, "choose", "make_query")
+    return isinstance(selection, Random) and not is_changed
+
+
+def knows_its_fields(selection: Selection) -> bool:
+    """Whether `field_density` was written for the very queries that this selection makes."""
+    own = next(kind for kind in type(selection).__mro__ if "make_query" in vars(kind))
+    return "field_density" in vars(own) and not has_own_choose(selection)
 
 
 def _flip_prefix(weight: Tensor, inputs: Tensor) -> Tensor:

@@ -21,7 +21,7 @@ LAYERS = {
         "activations perceptron examples metrics _inversion rules selection",
         "problems",
         "solvers procedures setting",
-        "_fitting",
+        "_fitting _batches _coordinates",
         "trainers",
         "predictions training",
         "overlays curves",

@@ -35,12 +35,23 @@ class Inputs:
         """The next inputs [runs, count, n] of each run's stream. They may reuse `into`'s memory.
 
         Two draws of one example must equal one draw of two.
+
+        Args:
+            streams: Their `take(purpose, sampler, count)` calls `sampler(rng, size)` for each run.
+            purpose: Which stream: that of the training inputs, or of the test inputs.
+            count: How many examples.
+            n: The number of inputs N.
+            into: A tensor whose memory is free to use.
         """
         raise NotImplementedError
 
 
 class White(Inputs):
-    """Independent entries of mean 0 and variance 1, whose fields are Gaussian as N → ∞."""
+    """Independent entries of mean 0 and variance 1, whose fields are Gaussian as N → ∞.
+
+    A new kind writes `sample` and `next_inputs`. The margins allow for tails no heavier than a
+    Gaussian's, so give sparse or heavy-tailed inputs only `sample`: they then get no verdict.
+    """
 
 
 def home_of(

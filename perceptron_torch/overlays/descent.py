@@ -19,6 +19,7 @@ from ..trainers.early_stopping import EarlyStopping, EarlyStoppingProcedure
 from .least_squares import chosen_line, exact_fit, field_moments, with_softened_pole
 
 _DIVERGES = "at N → ∞ this step size diverges"
+OWN_STOPS = "each run stops where its own held-out examples say, and that scatter is not solved"
 
 
 @overlay_of(Adaline, Isotropic)
@@ -54,6 +55,8 @@ def _adaline(procedure: AdalineProcedure, alphas: Array) -> Findings:
 @overlay_of(EarlyStopping, Isotropic)
 def _early_stopping(procedure: EarlyStoppingProcedure, alphas: Array) -> Findings:
     trainer, problem = procedure.trainer, procedure.problem
+    if trainer.held_out:
+        return OWN_STOPS
     if type(problem.student) is not Linear:
         return "the path of gradient descent is solved for a linear student only"
     if trainer.minimum is not None or trainer.optimizer is not torch.optim.SGD:

@@ -17,7 +17,7 @@ def _gibbs(procedure: GibbsProcedure, alphas: Array) -> Prediction:
     R, error, a = gibbs.solve(problem.labels.moments, alphas, beta, gain**2 * Q)
     values = problem.metrics_at_norm(Q, R / gain) | {LEARNING_ERROR: error}
     valid = finite_size.is_clear_of_the_pole(ridge.distance_from_pole(alphas, a) * problem.n)
-    if beta > problem.n:
+    if finite_size.is_cold(beta, problem.n):
         fit_R, fit_D = pseudoinverse.order_parameters(field_moments(problem), alphas)
         valid &= finite_size.is_on_one_side_of_the_sphere(fit_R**2 + fit_D, Q, alphas, problem.n)
     return Prediction(values, valid=valid, caveat="at this N the runs differ in kind")

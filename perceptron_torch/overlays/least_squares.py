@@ -9,14 +9,16 @@ from .._quadrature import Array, Profile
 from ..activations import Linear
 from ..predictions import Findings, Prediction, overlay_of
 from ..problems.isotropic import Isotropic
+from ..problems.planted import Planted
 from ..procedures import Procedure
 from ..quantities import LEARNING_ERROR, PENALTY, Metric
 from ..theory import pseudoinverse, ridge
 from ..theory.labels import Labels, Moments, residual_shortfall
 from ..trainers.pseudoinverse import Pseudoinverse, PseudoinverseProcedure
-from ..trainers.ridge import Ridge, RidgeProcedure
+from ..trainers.ridge import LEAVE_ONE_OUT, Ridge, RidgeProcedure
 
 _NEAR_POLE = "so close to the pole, rare runs rule the mean at this N"
+OWN_PENALTIES = "each run chooses its own penalty, and the scatter of that choice is not solved"
 
 
 @overlay_of(Pseudoinverse, Isotropic)
@@ -27,6 +29,8 @@ def _pseudoinverse(procedure: PseudoinverseProcedure, alphas: Array) -> Predicti
 @overlay_of(Ridge, Isotropic)
 def _ridge(procedure: RidgeProcedure, alphas: Array) -> Findings:
     problem = procedure.problem
+    if procedure.trainer.penalty == LEAVE_ONE_OUT:
+        return [OWN_PENALTIES, *_at_the_optimal_penalty(problem, alphas)]
     penalty = np.array([procedure.penalty_at(alpha) for alpha in alphas])
     chosen = chosen_line(procedure, PENALTY, penalty)
     if not penalty.any():
@@ -39,7 +43,20 @@ def _ridge(procedure: RidgeProcedure, alphas: Array) -> Findings:
     return [with_softened_pole(problem, alphas, a, R, D, values), *chosen]
 
 
-def exact_fit(problem: Isotropic, alphas: Array) -> Prediction:
+def _at_the_optimal_penalty(problem: Planted, alphas: Array) -> list[Prediction]:
+    """What leave-one-out aims at. A finite set of examples falls short, so it is not judged."""
+    if type(problem.student) is not Linear:
+        return []
+    penalty = np.array([ridge.optimal_penalty(problem.labels, alpha) for alpha in alphas])
+    if penalty.any():
+        a = ridge.a_of_penalty(alphas, penalty)
+        values = problem.metrics_at(*ridge.order_parameters(field_moments(problem), alphas, a))
+    else:
+        values = problem.metrics_at(*pseudoinverse.order_parameters(field_moments(problem), alphas))
+    return [Prediction(values | {PENALTY: penalty}, "optimal penalty")]
+
+
+def exact_fit(problem: Planted, alphas: Array) -> Prediction:
     """The pseudoinverse's curve, which other trainers reach too."""
     moments = field_moments(problem)
 
@@ -61,7 +78,7 @@ def exact_fit(problem: Isotropic, alphas: Array) -> Prediction:
 
 
 def with_softened_pole(
-    problem: Isotropic, alphas: Array, a: Array, R: Array, D: Array, values: dict[str, Array]
+    problem: Planted, alphas: Array, a: Array, R: Array, D: Array, values: dict[str, Array]
 ) -> Prediction:
     """The `values` at R and D, with the finite-size corrections of ridge at the parameter `a`.
 
@@ -81,7 +98,7 @@ def chosen_line(procedure: Procedure, metric: Metric, values: Array) -> list[Pre
     return [Prediction({metric: values}, "optimal")] if procedure.teacher_informed else []
 
 
-def field_moments(problem: Isotropic) -> Moments:
+def field_moments(problem: Planted) -> Moments:
     """The moments of g⁻¹(y), which the student's fields are fitted to."""
     if type(problem.student) is Linear:
         return problem.labels.moments.scaled(1 / problem.student.gain)
@@ -89,7 +106,7 @@ def field_moments(problem: Isotropic) -> Moments:
     return pseudoinverse.inverted_moments(problem.labels, _target_field(problem), inverse)
 
 
-def _as_sampled(problem: Isotropic, alphas: Array) -> Moments:
+def _as_sampled(problem: Planted, alphas: Array) -> Moments:
     """The fields' moments as a finite set of examples typically shows them."""
     moments, labels = field_moments(problem), problem.labels
     if type(problem.student) is not Linear and not problem.output_noise:
@@ -99,7 +116,7 @@ def _as_sampled(problem: Isotropic, alphas: Array) -> Moments:
     return Moments(moments.slope, moments.residual / (1 + shortfall))
 
 
-def _nonlinear_learning_errors(problem: Isotropic, alphas: Array, R: Array, D: Array) -> Array:
+def _nonlinear_learning_errors(problem: Planted, alphas: Array, R: Array, D: Array) -> Array:
     """Zero wherever the fields are fitted exactly."""
     errors, target = np.zeros_like(alphas), _target_field(problem)
     for i in np.flatnonzero((alphas > 1) & (D > 0) & np.isfinite(D)):
@@ -109,7 +126,7 @@ def _nonlinear_learning_errors(problem: Isotropic, alphas: Array, R: Array, D: A
     return errors
 
 
-def _target_field(problem: Isotropic) -> pseudoinverse.TargetField:
+def _target_field(problem: Planted) -> pseudoinverse.TargetField:
     def target(x: Array, sign: int) -> Array:
         return fields_for(problem.teacher, problem.student, torch.as_tensor(x), sign).numpy()
 

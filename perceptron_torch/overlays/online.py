@@ -11,7 +11,7 @@ from ..predictions import Findings, Prediction, overlay_of
 from ..problems.isotropic import Isotropic
 from ..quantities import PROJECTION, SQUARED_NORM
 from ..rules import ExpectedStability, State, takes_fields
-from ..selection import Orthogonal, has_own_choose, is_random
+from ..selection import Orthogonal, is_random, knows_its_fields
 from ..solvers.stepping import schedule_of
 from ..theory import online
 from ..theory.labels import Labels
@@ -21,8 +21,8 @@ from ..trainers.online import Online, OnlineProcedure
 @overlay_of(Online, Isotropic)
 def _online(procedure: OnlineProcedure, alphas: Array) -> Findings:
     trainer, problem, n = procedure.trainer, procedure.problem, procedure.problem.n
-    if has_own_choose(trainer.selection):
-        return "the selection has its own choose, so the fields of its queries are not known"
+    if not knows_its_fields(trainer.selection):
+        return "the selection makes its own queries, whose fields are not known"
     drifted = finite_size.drifted_loads(alphas, n)
     loads = np.unique([*alphas, *drifted, 1.0])  # one integration serves all three
     rule, norm = _modulation(trainer, problem, loads[-1]), trainer.rule.initial_norm

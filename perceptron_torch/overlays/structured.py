@@ -17,13 +17,18 @@ from ..quantities import EPSILON, LEARNING_ERROR, PENALTY, TEST_ERROR
 from ..theory import spectral, spectral_descent
 from ..theory.spectral import LinearFit, Modes
 from ..trainers import EarlyStopping, Pseudoinverse, Ridge
+from ..trainers.ridge import LEAVE_ONE_OUT
 from ..trainers.structured import StructuredEarlyStopping, StructuredRidge
-from .least_squares import chosen_line, field_moments
+from .descent import OWN_STOPS
+from .least_squares import OWN_PENALTIES, chosen_line, field_moments
 
 Structured = Anisotropic | Featured
 
 _UNKNOWN = LinearFit(math.nan, math.nan, math.nan, math.inf)
-_RARE_RUNS = "rare runs rule the mean, near a pole, with few examples, or with features that few examples use"
+_RARE_RUNS = (
+    "rare runs rule the mean, near a pole, with few examples, or with features that few "
+    "examples use"
+)
 
 
 @overlay_of(Pseudoinverse, Anisotropic)
@@ -36,8 +41,8 @@ def _pseudoinverse(procedure: Procedure[Pseudoinverse, Structured], alphas: Arra
 @overlay_of(Ridge, Anisotropic)
 @overlay_of(Ridge, Featured)
 def _ridge(procedure: StructuredRidge, alphas: Array) -> Findings:
-    if procedure.trainer.penalty == "leave_one_out":
-        return "each run chooses its own penalty"
+    if procedure.trainer.penalty == LEAVE_ONE_OUT:
+        return OWN_PENALTIES
     if obstacle := _obstacle(procedure.problem):
         return obstacle
     penalties = np.array([procedure.penalty_at(alpha) for alpha in alphas])
@@ -51,9 +56,10 @@ def _early_stopping(procedure: StructuredEarlyStopping, alphas: Array) -> Findin
     trainer, problem = procedure.trainer, procedure.problem
     if type(problem.student) is not Linear:
         return "the path of gradient descent is solved for a linear student only"
-    is_plain = trainer.minimum is None and trainer.optimizer is torch.optim.SGD
-    if not is_plain or getattr(trainer, "held_out", 0):
-        return "it needs plain gradient descent, stopped above the least-squares minimum"
+    if trainer.held_out:
+        return OWN_STOPS
+    if trainer.minimum is not None or trainer.optimizer is not torch.optim.SGD:
+        return "it needs plain gradient descent and the least-squares minimum"
     if trainer.step_size > 1:
         return "with a step size above 1, some runs are close to diverging on these inputs"
     if obstacle := _obstacle(problem):

@@ -4,7 +4,7 @@ from .. import finite_size
 from .._quadrature import Array
 from ..examples.base import White
 from ..quantities import Metric
-from .planted import Planted, TeacherExamples, TeacherSource  # noqa: F401
+from .planted import Planted
 
 
 class Isotropic(Planted):

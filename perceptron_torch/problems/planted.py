@@ -24,9 +24,9 @@ from ..activations import (
     Linear,
     Sign,
     checked_copy,
+    differ_only_in_gain,
     frozen_copy,
     gives_signs,
-    is_built_in,
     keeps_the_sign,
     probe_fields,
 )
@@ -177,7 +177,7 @@ class Planted(Problem):
     def is_realizable(self) -> bool:
         """Whether some student gives every label."""
         teacher, student = self.teacher, self.student
-        alike = type(teacher) is type(student) and is_built_in(teacher)
+        alike = differ_only_in_gain(teacher, student)
         alike = alike or torch.equal(teacher(probe_fields()), student(probe_fields()))
         return alike and not self.output_noise and not self.flip
 

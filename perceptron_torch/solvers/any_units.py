@@ -21,7 +21,7 @@ def solve(X: Tensor, t: Tensor, epsilon: Tensor | float, penalty: float = 0.0) -
 
     `epsilon` is the relative precision that X came in: one number, or one per column.
     """
-    return _solve(X, t, _rounding_errors(X, epsilon, penalty), penalty)
+    return _solve(X, t, _rounding_errors(X, len(X), epsilon, penalty), penalty)
 
 
 def solve_with_bias(
@@ -29,14 +29,37 @@ def solve_with_bias(
 ) -> tuple[Tensor, Tensor]:
     """As `solve`, with a bias [K] that is neither penalised nor part of the norm."""
     # Centring takes away a column's offset, but not the rounding error that came with it.
-    errors = _rounding_errors(X, epsilon, penalty)
-    weight = _solve(_centred(X), _centred(t), errors, penalty)
+    errors = _rounding_errors(X, len(X), epsilon, penalty)
+    weight = _solve(centred(X), centred(t), errors, penalty)
     return weight, t.mean(0) - X.mean(0) @ weight
+
+
+def solve_reduced(
+    X: Tensor, t: Tensor, uncentred: Tensor, count: int, epsilon: Tensor, penalty: float
+) -> Tensor:
+    """As `solve`, for a few rows that a rotation has left of `count` rows, centred or not.
+
+    The columns of `uncentred` are as long as they came, which gives their rounding errors.
+    """
+    if not len(X):  # centring leaves nothing of one example
+        return t.new_zeros(X.shape[1], t.shape[1])
+    return _solve(X, t, _rounding_errors(uncentred, count, epsilon, penalty), penalty)
+
+
+def centred(X: Tensor, rows: list[int] | slice = slice(None)) -> Tensor:
+    """X [P, N] less the mean of `rows`. Twice, since the first is rounded at the offset's size."""
+    X = X - X[rows].mean(0)
+    return X.sub_(X[rows].mean(0))
+
+
+def epsilon_once_centred(X: Tensor, epsilon: Tensor | float) -> Tensor:
+    """The relative precision [N] of the centred columns, which keep their offset's rounding."""
+    return epsilon * _in_units(_lengths(X), _lengths(centred(X)))
 
 
 def rank(X: Tensor, epsilon: Tensor | float) -> int:
     """How many columns of X [P, N] are independent beyond rounding."""
-    units = _units(X, _rounding_errors(X, epsilon, 0.0))
+    units = _units(X, _rounding_errors(X, len(X), epsilon, 0.0))
     return _rank(torch.linalg.svdvals(_in_units(X, units)))
 
 
@@ -101,12 +124,11 @@ def _rank(singular_values: Tensor) -> int:
     return int((singular_values > (SVD_ROUNDING * singular_values[0]).clamp(min=1)).sum())
 
 
-def _rounding_errors(X: Tensor, epsilon: Tensor | float, penalty: float) -> Tensor:
+def _rounding_errors(X: Tensor, count: int, epsilon: Tensor | float, penalty: float) -> Tensor:
     """Per column, with the factor by which independent errors add up in a singular value."""
     if penalty:  # it keeps the weights from fitting the rounding, so the values count as given
         epsilon = torch.finfo(torch.float64).eps
-    count, n = X.shape
-    return _ROUNDINGS * (1 + math.sqrt(n / count)) * epsilon * _lengths(X)
+    return _ROUNDINGS * (1 + math.sqrt(X.shape[1] / count)) * epsilon * _lengths(X)
 
 
 def _units(X: Tensor, errors: Tensor) -> Tensor:
@@ -123,9 +145,3 @@ def _lengths(X: Tensor) -> Tensor:
     """Of the columns, also where their squares overflow."""
     largest = X.abs().amax(0)
     return largest * _in_units(X, largest).norm(dim=0)
-
-
-def _centred(X: Tensor) -> Tensor:
-    """Twice, since the first mean is rounded at the size of the offset."""
-    X = X - X.mean(0)
-    return X.sub_(X.mean(0))

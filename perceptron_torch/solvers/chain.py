@@ -16,7 +16,7 @@ from torch import Tensor
 
 from .._streams import Purpose
 from ..metrics import Geometry
-from ..problems.isotropic import TeacherSource
+from ..problems.planted import TeacherSource
 from ..rules import State
 from ..selection import Selection, is_random
 from .stepping import TINY, BoundRule

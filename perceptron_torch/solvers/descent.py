@@ -2,11 +2,14 @@
 
 A step is W ← W − step_size·∇(P·E_L)/C, where C bounds the curvature of P·E_L. So a step size
 means the same at every load and gain: 1 is safe, and above 2 a linear student diverges.
+
+A model has K outputs, and a perceptron one. They descend and stop together: E_L is their mean,
+while each takes the steps of its own error.
 """
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple, NoReturn
 
 import torch
@@ -14,10 +17,12 @@ from torch import Tensor, nn
 
 from .._checks import SettingError
 from ..activations import Linear, derivative, probe_fields
-from .spectrum import Spectrum
+from . import held_out
+from .across_outputs import AcrossOutputs
+from .spectrum import SingularModes, Spectrum
 
 MakeOptimizer = Callable[..., torch.optim.Optimizer]
-Solve = Callable[[Tensor, Tensor], Tensor]  # X [runs, P, N], y [runs, P] → least-squares weights
+Solve = Callable[[Tensor, Tensor], Tensor]  # least squares: X [runs, P, N], t [runs, P, K] → W
 
 _BLOCK = 32  # steps between two looks at the errors, each of which waits for the device
 
@@ -26,11 +31,14 @@ class Goal(NamedTuple):
     """Stop at the first step with E_L ≤ E_min + `epsilon`, or |∇| ≤ `tolerance`·|first ∇|.
 
     E_min is `minimum` if given; else the least-squares minimum for a linear student, and else 0.
+    With a share `held_out`, also stop once the error on those rows has settled, and go back to the
+    step where it was least.
     """
 
     epsilon: float | None = None
     minimum: float | None = None
     tolerance: float = 0.0
+    held_out: float = 0.0
 
     def excess(self, first_error: Tensor) -> Tensor:
         """ε, but no less than float64 resolves."""
@@ -38,11 +46,12 @@ class Goal(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    weight: Tensor  # [runs, N]
+    weight: Tensor  # [runs, K·N]
     steps: Tensor
     converged: Tensor
-    # The first r runs' weights [r, len(traced_steps), N]. A run that has stopped stays put.
+    # The first r runs' weights [r, len(traced_steps), K·N]. A run that has stopped stays put.
     trajectory: Callable[[int], Tensor]
+    settled: Tensor | None = None  # per run, whether the held-out error ended it, and not ε
 
 
 @dataclass(frozen=True)
@@ -50,11 +59,25 @@ class Task:
     """One descent for each run."""
 
     X: Tensor  # [runs, P, N]
-    y: Tensor  # [runs, P]
+    y: Tensor  # [runs, K, P]
     student: nn.Module
     step_size: float
     goal: Goal
     max_steps: int
+
+    def errors(self, weights: Tensor) -> Tensor:
+        """E_L [runs, M] of M weights for each run."""
+        runs, several, n = *weights.shape[:2], self.X.shape[2]
+        fields = (weights.reshape(runs, -1, n) @ self.X.mT).unflatten(1, (several, -1))
+        return (self.y.unsqueeze(1) - self.student(fields)).square().mean((2, 3)) / 2
+
+    def split(self) -> tuple["Task", "Task"]:
+        """The rows to learn from, and those that the goal holds out."""
+        learnt, held = (
+            replace(self, X=self.X[:, rows], y=self.y[..., rows])
+            for rows in held_out.split(self.X.shape[1], self.goal.held_out)
+        )
+        return learnt, held
 
 
 def traced_steps(max_steps: int) -> list[int]:
@@ -68,49 +91,57 @@ def by_autograd(
     task: Task, solve: Solve, make_optimizer: MakeOptimizer = torch.optim.SGD
 ) -> Outcome:
     """All runs step together. Each keeps the weights of its own first step within the goal."""
+    task, held = task.split() if task.goal.held_out else (task, None)
+    watch = held_out.Watch(task.step_size)
     X, y = (t.clone() if t.is_inference() else t for t in (task.X, task.y))
     student, goal = task.student, task.goal
-    minimum = _least_error(task, solve)
-    runs, count, _ = X.shape
+    minimum = least_error(task, solve)
+    runs, outputs, count = y.shape
     largest = torch.linalg.eigvalsh(X @ X.mT if count < X.shape[2] else X.mT @ X)[:, -1]
-    curvature = _input_curvature(X, largest) * _activation_curvature(student, y)
-    loss_scale = (0.5 / curvature).view(runs, 1)
-    weight = _start(student, X, y).unsqueeze(1).requires_grad_()
+    curvature = _input_curvature(X, largest) * activation_curvature(task)
+    loss_scale = (0.5 / curvature).view(runs, 1).expand(runs, outputs)
+    weight = start(task).requires_grad_()
     optimizer = make_optimizer([weight], lr=task.step_size)
-    transposed, row = X.mT, y.unsqueeze(1)
+    transposed = X.mT
 
     def step() -> tuple[Tensor, Tensor, Tensor]:
         before = weight.detach().clone()
         weight.grad = None
         with torch.enable_grad():
-            squares = (student(weight.bmm(transposed)) - row).square().sum(-1)
+            squares = (student(weight.bmm(transposed)) - y).square().sum(-1)
             squares.backward(loss_scale)
         assert weight.grad is not None
         gradient = weight.grad
         optimizer.step()
         return before, squares.detach(), gradient
 
-    final = torch.zeros_like(X[:, 0])
+    final = torch.zeros_like(weight).flatten(1)
     steps = torch.zeros(runs, dtype=torch.long, device=X.device)
     done = torch.zeros(runs, dtype=torch.bool, device=X.device)
+    settled = torch.zeros_like(done)
     marks, at_marks = traced_steps(task.max_steps), []
-    for start in range(0, task.max_steps + 1, _BLOCK):
-        size = min(_BLOCK, task.max_steps + 1 - start)
+    for first in range(0, task.max_steps + 1, _BLOCK):
+        size = min(_BLOCK, task.max_steps + 1 - first)
         block = zip(*(step() for _ in range(size)), strict=True)
-        weights, squares, gradients = (torch.cat(parts, dim=1) for parts in block)
-        errors, slopes = squares / (2 * count), gradients.norm(dim=-1)
-        if start == 0:
+        weights, squares, gradients = (torch.stack(parts, 1).flatten(2) for parts in block)
+        errors, slopes = squares.mean(2) / (2 * count), gradients.norm(dim=-1)
+        if first == 0:
             first_error, first_slope = errors[:, :1], slopes[:, :1]
         if goal.epsilon is None:
             within = slopes <= goal.tolerance * first_slope
         else:
             within = errors <= minimum + goal.excess(first_error)
-        last = torch.where(within.any(1), within.byte().argmax(1), size - 1)
-        reached = weights.take_along_dim(last.view(-1, 1, 1), 1).squeeze(1)
-        final = torch.where(done.unsqueeze(1), final, reached)
-        steps = torch.where(done, steps, start + last)
-        done = done | within.any(1)
-        at_marks += [weights[:, k - start].clone() for k in marks if start <= k < start + size]
+        ends, moves_on = within.any(1), ~done
+        kept = torch.where(ends, within.byte().argmax(1), size - 1)
+        if held is not None:
+            kept, is_record = watch.look(held.errors(weights), kept)
+            settled = settled | (watch.has_settled() & ~ends & ~done)
+            ends, moves_on = ends | settled, moves_on & is_record
+        reached = weights.take_along_dim(kept.view(-1, 1, 1), 1).squeeze(1)
+        final = torch.where(moves_on.unsqueeze(1), reached, final)
+        steps = torch.where(moves_on, first + kept, steps)
+        done = done | ends
+        at_marks += [weights[:, k - first].clone() for k in marks if first <= k < first + size]
         exploded = (~done & ~(errors[:, -1] <= 1e4 * first_error[:, 0])).any()
         has_exploded, is_done = torch.stack([exploded, done.all()]).tolist()
         if has_exploded:
@@ -124,38 +155,21 @@ def by_autograd(
         has_stopped = steps[:traced, None] <= steps.new_tensor(marks)
         return torch.where(has_stopped[..., None], final[:traced, None], moving)
 
-    return Outcome(final, steps, done, trajectory)
+    return Outcome(final, steps, done, trajectory, None if held is None else settled)
 
 
-def is_stalled(task: Task, weight: Tensor, solve: Solve) -> Tensor:
-    """Per run, whether the gradient has shrunk only because a direction is slow to learn.
-
-    The gradient is Xᵀδ, with δ = (y − g)g′. The part of δ within the span of the columns says the
-    same in any units; for a linear student its square is the excess error.
-    """
-    X, y, student = task.X, task.y, task.student
-    if task.goal.epsilon is not None:  # that goal is on the error itself
-        return torch.zeros_like(y[:, 0], dtype=torch.bool)
-
-    def squares(weight: Tensor) -> tuple[Tensor, Tensor]:
-        field = (X @ weight.unsqueeze(-1)).squeeze(-1)
-        delta = (y - student(field)) * derivative(student, field)
-        return (X @ solve(X, delta).unsqueeze(-1)).square().sum((1, 2)), delta.square().sum(1)
-
-    (first, whole), (last, _) = squares(_start(student, X, y)), squares(weight)
-    return last > math.sqrt(task.goal.tolerance) * first + 1e-20 * whole
-
-
-def in_closed_form(task: Task, gain: float) -> Outcome:
+def in_closed_form(
+    task: Task, gain: float, spectrum: Spectrum | SingularModes, minimum: Tensor | float | None
+) -> Outcome:
     """Plain descent for a linear student: after k steps a mode lacks the share (1 − ηs)ᵏ.
 
     The error and the gradient both fall with every step, so the first step within the goal is
-    found by bisection.
+    found by bisection. `minimum` is E_min, unless that is the spectrum's own least error.
     """
-    X, y, goal = task.X, task.y, task.goal
-    spectrum = Spectrum(X, y)
+    X, y, goal = task.X, task.y.flatten(1), task.goal
     s, best = spectrum.s, spectrum.best
-    decay = 1 - s * (task.step_size / _input_curvature(X, s[:, -1])).unsqueeze(1)
+    rate = s * (task.step_size / _input_curvature(X, s.amax(1))).unsqueeze(1)
+    decay = 1 - rate
     if (decay <= -1).any():
         diverges(task.step_size)
 
@@ -163,19 +177,21 @@ def in_closed_form(task: Task, gain: float) -> Outcome:
         parts = (s * best).square()
         bound = goal.tolerance**2 * parts.sum(1)
     else:
-        parts, first_error = s * best.square() / (2 * X.shape[1]), y.square().mean(1) / 2
+        parts, first_error = s * best.square() / (2 * y.shape[1]), y.square().mean(1) / 2
         bound = goal.excess(first_error)
-        if goal.minimum is not None:
-            least_squares_error = first_error - parts.sum(1)
-            bound = bound + goal.minimum - least_squares_error
-    log_decay = 2 * decay.abs().clamp_(min=1e-300).log_()
+        if minimum is not None:
+            bound = bound + (minimum - spectrum.least_error)
+    # 1 − ηs rounds off a slow mode's last digits, which only singular values have to lose.
+    is_slow = (rate < 0.5) & isinstance(spectrum, SingularModes)
+    log_decay = 2 * torch.where(is_slow, (-rate).log1p_(), decay.abs().clamp_(min=1e-300).log_())
 
     def is_within(steps: Tensor) -> Tensor:
         # The clamp keeps exp away from its slow path for tiny results.
         left = (steps.unsqueeze(1) * log_decay).clamp_(min=-200).exp_()
         return torch.linalg.vecdot(parts, left) <= bound
 
-    slowest = torch.where(s > 0, log_decay, -torch.inf).amax(1)
+    # A decay that rounds to 1 has a rate of 0, whose sign must not turn the estimate round.
+    slowest = torch.where(s > 0, log_decay, -torch.inf).amax(1).clamp_(max=-1e-300)
     enough = ((bound / parts.sum(1)).log() / slowest).nan_to_num(nan=torch.inf) + 1
     high = enough.clamp_(0, task.max_steps).ceil_()
     low = torch.full_like(high, -1)
@@ -185,8 +201,9 @@ def in_closed_form(task: Task, gain: float) -> Outcome:
         low, high = torch.where(within, low, middle), torch.where(within, middle, high)
 
     def weights_after(steps: Tensor) -> Tensor:
-        first = slice(len(steps))
-        learnt = 1 - decay[first, None] ** steps.unsqueeze(-1)
+        first, steps = slice(len(steps)), steps.unsqueeze(-1)
+        slowly = -(steps * log_decay[first, None] / 2).expm1_()
+        learnt = torch.where(is_slow[first, None], slowly, 1 - decay[first, None] ** steps)
         return spectrum.to_weights(learnt * best[first, None]) / gain
 
     def trajectory(traced: int) -> Tensor:
@@ -197,13 +214,21 @@ def in_closed_form(task: Task, gain: float) -> Outcome:
     return Outcome(final, high.long(), is_within(high), trajectory)
 
 
-def _least_error(task: Task, solve: Solve) -> Tensor | float:
+def least_error(task: Task, solve: Solve) -> Tensor | float:
     """The goal's E_min: one number, or [runs, 1]."""
     goal, X, y = task.goal, task.X, task.y
     if goal.epsilon is None or goal.minimum is not None or type(task.student) is not Linear:
         return goal.minimum or 0.0
-    residuals = y.unsqueeze(-1) - X @ solve(X, y).unsqueeze(-1)
-    return residuals.square().mean(1) / 2
+    residuals = y.mT - X @ solve(X, y.mT)
+    return residuals.square().mean((1, 2)).unsqueeze(1) / 2
+
+
+def delta(task: Task, weight: Tensor) -> Tensor:
+    """δ = (y − g)g′ [runs, K, P] at the weights [runs, K, N]. The gradient is −δX."""
+    field, student = weight @ task.X.mT, task.student
+    if isinstance(student, AcrossOutputs):
+        return student.delta(field, task.y)
+    return (task.y - student(field)) * derivative(student, field)
 
 
 def _input_curvature(X: Tensor, largest_eigenvalue: Tensor) -> Tensor:
@@ -217,8 +242,11 @@ def _input_curvature(X: Tensor, largest_eigenvalue: Tensor) -> Tensor:
     return edge.maximum(largest_eigenvalue / 1.5).clamp(min=1e-300)
 
 
-def _activation_curvature(student: nn.Module, y: Tensor) -> Tensor:
+def activation_curvature(task: Task) -> Tensor:
     """A bound, per run, on the second derivative of ½(y − g(h))², which is g′² − (y − g)g″."""
+    student, y = task.student, task.y.flatten(1)
+    if isinstance(student, AcrossOutputs):
+        return student.curvature(task.y)
     h = probe_fields(y.device)
     slope = derivative(student, h)
     bend = (derivative(student, h * (1 + 1e-6)) - slope).abs() / (1e-6 * h.abs())
@@ -226,11 +254,15 @@ def _activation_curvature(student: nn.Module, y: Tensor) -> Tensor:
     return (slope.square() + residual * bend).amax(1)
 
 
-def _start(student: nn.Module, X: Tensor, y: Tensor) -> Tensor:
-    """Zero, or a small Hebbian vector for a student such as ReLU, which has no gradient there."""
-    if derivative(student, X.new_zeros(1)).item():
-        return torch.zeros_like(X[:, 0])
-    return 1e-3 * (y.unsqueeze(1) @ X).squeeze(1) * (X.shape[2] / X.shape[1])
+def start(task: Task) -> Tensor:
+    """[runs, K, N]: zero, or a small Hebbian vector for a student with no gradient there (ReLU)."""
+    X, y, student = task.X, task.y, task.student
+    zero = X.new_zeros(*y.shape[:2], X.shape[2])
+    if isinstance(student, AcrossOutputs):
+        has_gradient = delta(task, zero).any()
+    else:
+        has_gradient = derivative(student, X.new_zeros(1))
+    return zero if has_gradient else 1e-3 * (y @ X) * (X.shape[2] / X.shape[1])
 
 
 def diverges(step_size: float) -> NoReturn:

@@ -3,11 +3,13 @@
 import torch
 from torch import Tensor
 
+from .any_units import SVD_ROUNDING
+
 
 class Spectrum:
     """The eigenvalues `s` [runs, min(P, N)] of XᵀX, and each mode's least-squares weight `best`.
 
-    Null modes get s = 0 and best = 0.
+    Null modes get s = 0 and best = 0. `least_error` [runs] is E_L once every mode is learnt.
     """
 
     def __init__(self, X: Tensor, y: Tensor) -> None:
@@ -20,6 +22,8 @@ class Spectrum:
         # With P < N the modes are XᵀU/√s, for the eigenvectors U of the smaller matrix XXᵀ.
         self._scale = inverse.sqrt() if is_wide else inverse
         self.best = ((row if is_wide else row @ X) @ vectors).squeeze(1) * self._scale
+        learnable = (self.s * self.best.square() / (2 * X.shape[1])).sum(1)
+        self.least_error = y.square().mean(1) / 2 - learnable
         self._vectors, self._X = vectors, X if is_wide else None
 
     def to_weights(self, modes: Tensor) -> Tensor:
@@ -28,3 +32,26 @@ class Spectrum:
         if self._X is None:
             return modes @ self._vectors[first].mT
         return (modes * self._scale[first, None]) @ self._vectors[first].mT @ self._X[first]
+
+
+class SingularModes:
+    """As `Spectrum`, for y [runs, K, P]: each mode appears K times, and weights are [..., K·N].
+
+    It decomposes X and not XᵀX, which is slower, and resolves columns of very different size. Only
+    the strongest `rank` [runs] modes count, if that is given.
+    """
+
+    def __init__(self, X: Tensor, y: Tensor, rank: Tensor | None = None) -> None:
+        U, sigma, Vh = torch.linalg.svd(X, full_matrices=False)
+        is_real = sigma > SVD_ROUNDING * sigma[:, :1]
+        if rank is not None:
+            is_real &= torch.arange(sigma.shape[1], device=X.device) < rank.unsqueeze(1)
+        components = (y @ U) * is_real.unsqueeze(1)
+        self.s = (sigma * is_real).square().repeat(1, y.shape[1])
+        self.best = (components / torch.where(is_real, sigma, 1).unsqueeze(1)).flatten(1)
+        self.least_error = (y - components @ U.mT).square().mean((1, 2)) / 2
+        self._Vh = Vh
+
+    def to_weights(self, modes: Tensor) -> Tensor:
+        Vh = self._Vh[: len(modes)]
+        return (modes.reshape(len(modes), -1, Vh.shape[1]) @ Vh).view(*modes.shape[:2], -1)

@@ -18,7 +18,7 @@ from .._streams import Purpose
 from ..activations import Activation
 from ..metrics import Geometry
 from ..perceptron import on_sphere
-from ..problems.isotropic import TeacherExamples, TeacherSource
+from ..problems.planted import TeacherExamples, TeacherSource
 from ..rules import Rule, State, follows_the_schedule, takes_fields
 from ..selection import Selection, has_own_choose, is_random
 from ..theory import optimal

@@ -26,6 +26,9 @@ class TeacherView(NamedTuple):
     projection: Callable[[Tensor], Tensor]  # weights [runs, loads, N] → R [runs, loads]
     stabilities: Tensor  # the teacher's field times the label, [runs, P]
 
+    def of_examples(self, rows: slice) -> "TeacherView":
+        return TeacherView(self.projection, self.stabilities[:, rows])
+
 
 @dataclass(frozen=True)
 class Sweeper:
@@ -56,7 +59,7 @@ class Sweeper:
                 for load, (start, end) in enumerate(zip([0, *counts], counts, strict=False)):
                     # These examples are in the sets of this load and of all larger ones.
                     rows, loads = slice(start, end), slice(load, None)
-                    view = teacher and teacher._replace(stabilities=teacher.stabilities[:, rows])
+                    view = teacher.of_examples(rows) if teacher else None
                     self._learn(
                         weight[:, loads], signed[:, rows], width[:, loads], active[:, loads], view
                     )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from .. import _checks
-from ..problems.isotropic import Isotropic
+from ..problems.planted import Planted
 from ..procedures import procedure_of
 from ..solvers.descent import Goal
 from .descent import Descent, DescentProcedure
@@ -13,14 +13,16 @@ from .descent import Descent, DescentProcedure
 class Adaline(Descent):
     """Full-batch descent on E_L from W = 0 (Bös, Kinzel & Opper, eq. 12), in float64.
 
+    It fits a `Student` or a `Readout`, whose outputs descend and stop together.
+
     Args:
         tolerance: A run ends once its gradient has shrunk by this factor.
         step_size: The optimizer's `lr`. The loss is scaled to curvature 1, so that 1 is a stable
             step at every load and gain.
         max_steps: A run that reaches it is not `converged`. By default 20,000, and 2⁴⁰ in closed
             form.
-        solver: In a curve, "auto" takes a linear student's steps in closed form; "autograd"
-            takes them one by one.
+        solver: "auto" takes a linear student's steps in closed form; "autograd" takes them one by
+            one.
         optimizer: The class of an elementwise one, such as `torch.optim.Adam`.
     """
 
@@ -34,7 +36,7 @@ class Adaline(Descent):
         return Goal(tolerance=self.tolerance)
 
 
-@procedure_of(Adaline, Isotropic)
+@procedure_of(Adaline, Planted)
 class AdalineProcedure(DescentProcedure[Adaline]):
     def goal_at(self, alpha: float) -> Goal:
         return Goal(tolerance=self.trainer.tolerance)

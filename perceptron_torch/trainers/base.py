@@ -10,7 +10,7 @@ from torch import Tensor
 from .. import _checks
 from ..problems.base import Examples, Problem, Source
 from ..procedures import Procedure, Snapshot, registered
-from ..quantities import STOPPING_STEP
+from ..quantities import PENALTY, STOPPING_STEP
 from ..rules import Rule
 
 _WAYS_TO_LEARN = "fit", "reset", "update"
@@ -18,19 +18,30 @@ _WAYS_TO_LEARN = "fit", "reset", "update"
 
 @dataclass(frozen=True)
 class Fit:
-    """How a fit ended. A direct solve leaves both fields at None.
+    """How a fit ended. Fields that do not apply are None.
 
     Args:
         converged: Per run, false where it stopped short of its goal.
         steps: Per run, the steps or sweeps that it took.
+        penalty: Per run, the penalty that it chose from the examples.
     """
 
     converged: Tensor | None = None
     steps: Tensor | None = None
+    penalty: Tensor | None = None
 
 
 class Trainer:
-    """Subclass this and write `fit`; that is enough for a learning curve."""
+    """Subclass this and write `fit`; that is enough for a learning curve.
+
+    >>> import torch
+    >>> from perceptron_torch import learning_curve
+    >>> class Correlator(Trainer):
+    ...     def fit(self, student, inputs, targets):
+    ...         student.weight.data = (targets.unsqueeze(-1) * inputs).mean(-2)
+    >>> learning_curve(torch.sign, torch.sign, Correlator(), alphas=[1, 2]).values("overlap").shape
+    (200, 2)
+    """
 
     def fit(self, student: Any, inputs: Any, targets: Any) -> Fit | None:
         """Set the student's weights from the examples, whatever they were before.
@@ -56,7 +67,8 @@ class FitEachLoad(Procedure[Any, Problem]):
                 "fit returned a tensor and left W = 0: set student.weight.data"
             )
         fit = fit if isinstance(fit, Fit) else Fit()
-        metrics: dict[str, Tensor] = {} if fit.steps is None else {STOPPING_STEP: fit.steps}
+        reported = (STOPPING_STEP, fit.steps), (PENALTY, fit.penalty)
+        metrics: dict[str, Tensor] = {name: value for name, value in reported if value is not None}
         return Snapshot(student.weight.detach(), metrics, fit.converged)
 
 
@@ -79,7 +91,9 @@ def bind(trainer: Any, problem: Problem, counts: list[int], is_simulated: bool =
 
 def was_changed_in_place(trainer: Any) -> bool:
     """Whether a method was replaced on this one object, so that its class no longer tells."""
-    return isinstance(trainer, Trainer) and any(name in vars(trainer) for name in _WAYS_TO_LEARN)
+    return isinstance(trainer, Trainer) and any(
+        callable(vars(trainer).get(name)) for name in _WAYS_TO_LEARN
+    )
 
 
 def report(converged: Tensor, steps: Tensor, limit_name: str) -> Fit:

@@ -1,22 +1,25 @@
 """What adaline and early stopping share: all but the goal."""
 
 import functools
+import math
 import warnings
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from .. import _checks
-from .._fitting import Data, per_run, set_weight
+from .._coordinates import Coordinates
+from .._fitting import Data, per_run
 from ..activations import Linear, require_gradient
-from ..perceptron import Student
+from ..perceptron import Readout, Student
 from ..problems.base import Examples
-from ..problems.isotropic import Isotropic, TeacherSource
+from ..problems.planted import Planted, TeacherSource
 from ..procedures import Procedure, Snapshot, Trace, Values
 from ..quantities import EPSILON, LEARNING_ERROR, STOPPING_STEP
-from ..solvers import descent, least_squares
+from ..solvers import any_units, descent, least_squares, stalls
+from ..solvers.spectrum import SingularModes, Spectrum
 from ..theory.descent import MAX_STEPS
 from .base import Fit, Trainer, report
 
@@ -43,45 +46,71 @@ class Descent(Trainer):
                 "optimizer", self.optimizer, "an elementwise one such as torch.optim.SGD"
             )
 
-    def fit(self, student: Student, inputs: Any, targets: Any) -> Fit:
-        data = Data.of(student, inputs, targets)
-        require_gradient(data.activation, data.inputs.device)
-        limit = self.max_steps or AUTOGRAD_STEPS
-        X, y = data.X, data.targets
-        task = descent.Task(X, y, data.activation, self.step_size, self._goal(), limit)
-        outcome = descent.by_autograd(task, data.solve, self.optimizer)
-        set_weight(student, outcome.weight, X=X)
-        fit = report(
-            per_run(student, outcome.converged), per_run(student, outcome.steps), "max_steps"
-        )
-        is_stalled = outcome.converged & descent.is_stalled(task, outcome.weight, data.solve)
+    def fit(self, student: Student | Readout, inputs: Any, targets: Any) -> Fit:
+        data, goal = Data.of_either(student, inputs, targets), self._goal()
+        space = Coordinates(student, data, goal.held_out)
+        is_closed = _has_closed_form(self, space.activation, goal.held_out)
+        limit = self.max_steps or (MAX_STEPS if is_closed else AUTOGRAD_STEPS)
+        task = descent.Task(space.X, space.y, space.activation, self.step_size, goal, limit)
+        if is_closed:
+            outcome = self._in_closed_form(task, space)
+        else:
+            outcome = descent.by_autograd(task, space.solve, self.optimizer)
+        space.hand_over(outcome.weight)
+        is_stalled = outcome.converged & stalls.is_stalled(task, outcome, space.solve)
+        if limit == MAX_STEPS:  # no higher limit is allowed, so the usual advice would not help
+            is_stalled |= ~outcome.converged
+        steps = per_run(student, outcome.steps)
+        report(outcome.converged | is_stalled, steps, "max_steps")
         if is_stalled.any():
+            unless = "" if goal.minimum is None else "; or raise minimum, if no weights reach it"
             warnings.warn(
-                f"{int(is_stalled.sum())} of {len(X)} runs stalled far from the minimum, as the "
-                "columns differ in size or nearly depend on each other: standardise them, or use "
-                "Pseudoinverse",
+                f"{int(is_stalled.sum())} of {len(task.X)} runs stalled far from the minimum, as "
+                "the columns differ in size or nearly depend on each other: standardise them, or "
+                f"use Pseudoinverse{unless}",
                 RuntimeWarning,
                 stacklevel=2,
             )
-        return Fit(per_run(student, outcome.converged & ~is_stalled), fit.steps)
+        return Fit(per_run(student, outcome.converged & ~is_stalled), steps)
+
+    def _in_closed_form(self, task: descent.Task, space: Coordinates) -> descent.Outcome:
+        """For columns in any units, of which a spectrum may miss some or invent others."""
+        assert isinstance(task.student, Linear)
+        rank = None
+        if self.max_steps is None:  # 2⁴⁰ steps would go on to fit the rounding of the inputs
+            ranks = [any_units.rank(X, space.epsilon) for X in task.X]
+            rank = torch.tensor(ranks, device=task.X.device)
+        modes = SingularModes(task.X, task.y, rank)
+        minimum = descent.least_error(task, space.solve)
+        if isinstance(minimum, Tensor):
+            # Where the two agree but for rounding, that must not put a small ε out of reach.
+            rounding = space.precision * task.y.square().mean((1, 2))
+            is_same = (minimum[:, 0] - modes.least_error).abs() <= rounding
+            minimum = torch.where(is_same, modes.least_error, minimum[:, 0])
+        return descent.in_closed_form(task, task.student.gain, modes, minimum)
 
     def _goal(self) -> descent.Goal:
         raise NotImplementedError
 
 
+def _has_closed_form(trainer: Descent, student: nn.Module, held_out: float) -> bool:
+    is_plain = trainer.solver == "auto" and trainer.optimizer is torch.optim.SGD
+    return is_plain and type(student) is Linear and not held_out
+
+
 DescentT = TypeVar("DescentT", bound=Descent)
 
 
-class DescentProcedure(Procedure[DescentT, Isotropic]):
+class DescentProcedure(Procedure[DescentT, Planted]):
     """A subclass gives the goal."""
 
     gram_matrices, traced_runs = 8, 10
+    held_out = 0.0  # the share of the examples that only say when to stop
 
     def prepare(self) -> None:
         trainer, student = self.trainer, self.problem.student
         require_gradient(student)
-        is_plain = trainer.solver == "auto" and trainer.optimizer is torch.optim.SGD
-        self.has_closed_form = is_plain and type(student) is Linear
+        self.has_closed_form = _has_closed_form(trainer, student, self.held_out)
         if self.has_closed_form:
             self.step_limit = trainer.max_steps or MAX_STEPS
             self.copies, self.chunk_bytes, self.threaded = 3, 32e6, True
@@ -94,20 +123,21 @@ class DescentProcedure(Procedure[DescentT, Isotropic]):
 
     def more_bytes(self) -> int:
         """The weights of a block of steps, and of the traced ones."""
-        return 8 * 400 * max(self.problem.n, min(self.counts[-1], 100))
+        watched = 128 * math.ceil(self.held_out * self.counts[-1])  # its fields on held-out rows
+        return 8 * (400 * max(self.problem.n, min(self.counts[-1], 100)) + watched)
 
     def learn(self, examples: Examples, source: TeacherSource) -> Snapshot:
         trainer, student = self.trainer, source.student
         goal = self.goal_at(examples.count / source.n)
         X, y = examples.X, examples.targets
-        task = descent.Task(X, y, student, trainer.step_size, goal, self.step_limit)
+        task = descent.Task(X, y.unsqueeze(1), student, trainer.step_size, goal, self.step_limit)
 
-        def solve(X: Tensor, y: Tensor) -> Tensor:
-            return least_squares.solve(X, y.unsqueeze(-1), examples.inputs.dtype).squeeze(-1)
+        def solve(X: Tensor, t: Tensor) -> Tensor:
+            return least_squares.solve(X, t, examples.inputs.dtype)
 
         if self.has_closed_form:
             assert isinstance(student, Linear)
-            outcome = descent.in_closed_form(task, student.gain)
+            outcome = descent.in_closed_form(task, student.gain, Spectrum(X, y), goal.minimum)
         else:
             outcome = descent.by_autograd(task, solve, trainer.optimizer)
         metrics: dict[str, Values] = {STOPPING_STEP: outcome.steps}
@@ -119,7 +149,7 @@ class DescentProcedure(Procedure[DescentT, Isotropic]):
     def _trace(
         self, source: TeacherSource, task: descent.Task, outcome: descent.Outcome, runs: int
     ) -> Trace:
-        weights, X, y = outcome.trajectory(runs), task.X[:runs], task.y[:runs, None]
+        weights, X, y = outcome.trajectory(runs), task.X[:runs], task.y[:runs]
         errors = [(y - task.student(w @ X.mT)).square().mean(-1) / 2 for w in weights.split(16, 1)]
         metrics: dict[str, Values] = {LEARNING_ERROR: torch.cat(errors, 1)}
         metrics |= source.errors_along(weights)

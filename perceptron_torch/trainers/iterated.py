@@ -11,7 +11,8 @@ from .. import _checks
 from .._fitting import Data, check_sign_labels, per_run, set_weight
 from ..metrics import Geometry
 from ..perceptron import Student
-from ..problems.isotropic import Isotropic, TeacherSource
+from ..problems.isotropic import Isotropic
+from ..problems.planted import TeacherSource
 from ..procedures import Procedure, Snapshot, Trace, Values, procedure_of
 from ..quantities import MISCLASSIFIED, STOPPING_STEP
 from ..solvers.sweeps import Sweeper, TeacherView

@@ -19,7 +19,8 @@ from ..activations import require_gradient
 from ..examples import Gaussian
 from ..metrics import Geometry
 from ..perceptron import Student, normal_like, on_sphere
-from ..problems.isotropic import Isotropic, TeacherSource
+from ..problems.isotropic import Isotropic
+from ..problems.planted import TeacherSource
 from ..procedures import Needs, Procedure, Snapshot, Trace, procedure_of
 from ..quantities import EXAMPLE_WEIGHT
 from ..rules import (
@@ -118,8 +119,8 @@ class Online(Trainer):
         data, rule, n = Data.of(student, inputs, targets), self.rule, student.n
         if rule.needs_overlap:
             raise _checks.SettingError(
-                f"rule={rule} measures its overlap against the teacher, which only learning_curve "
-                "knows: use a rule that needs no teacher"
+                f"rule={rule} measures its overlap against the teacher, which fit and update do "
+                "not see: use a rule that needs no teacher"
             )
         if follows_the_schedule(rule) and seen is None:
             raise _checks.SettingError(f"rule={rule} depends on the load: pass seen= to update()")

@@ -5,16 +5,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import torch
+
 from .. import _checks
-from .._fitting import Data, set_weight
-from .._inversion import invert
+from .._batches import fit_batches
+from .._fitting import Data, has_bias, set_weight
 from ..perceptron import Readout, Student
-from ..problems.isotropic import Isotropic, TeacherSource
+from ..problems.planted import Planted, TeacherSource
 from ..procedures import Procedure, Snapshot, procedure_of
 from ..solvers import any_units, least_squares
 from .base import Fit, Trainer
-
-_FOR_A_READOUT = "fit a linear Readout and apply the activation after it, or train it in a loop"
 
 
 @dataclass
@@ -39,13 +39,25 @@ class Pseudoinverse(Trainer):
     def __post_init__(self) -> None:
         _checks.one_of("solver", self.solver, *least_squares.SOLVERS)
 
-    def fit(self, student: Student | Readout, inputs: Any, targets: Any) -> Fit:
-        fit_fields(student, inputs, targets)
+    def fit(self, student: Student | Readout, inputs: Any, targets: Any = None) -> Fit:
+        """Set the student's weights from the examples, whatever they were before.
+
+        Args:
+            student: Changed in place.
+            inputs: [P, N], or [runs, P, N] for a student with runs. Without `targets`, a
+                `DataLoader` or any iterable of (inputs, targets) batches, which is read once.
+            targets: [P], or [runs, P]; for a `Readout`, [P, outputs].
+        """
+        if targets is None:
+            fit_batches(student, inputs, 0.0)
+        else:
+            data = Data.of_either(student, inputs, targets)
+            fit_fields(student, data, [0.0] * len(data.inputs))
         return Fit()
 
 
-@procedure_of(Pseudoinverse, Isotropic)
-class PseudoinverseProcedure(Procedure[Pseudoinverse, Isotropic]):
+@procedure_of(Pseudoinverse, Planted)
+class PseudoinverseProcedure(Procedure[Pseudoinverse, Planted]):
     copies, gram_matrices, threaded = 7, 8, True
 
     def prepare(self) -> None:
@@ -58,18 +70,15 @@ class PseudoinverseProcedure(Procedure[Pseudoinverse, Isotropic]):
         yield from map(Snapshot, weights.unbind(1))
 
 
-def fit_fields(student: Student | Readout, inputs: Any, targets: Any, penalty: float = 0.0) -> None:
-    """Fit the student's fields to g⁻¹(targets). A readout's bias is not penalised."""
-    if not isinstance(student, Readout):
-        data = Data.of(student, inputs, targets)
-        X = data.X
-        set_weight(student, data.solve(X, invert(data.activation, data.targets), penalty), X=X)
-        return
-    data = Data.of_readout(student, inputs, targets)
-    X, t = data.X, invert(data.activation, data.targets, _FOR_A_READOUT)
-    if student.bias is None:
-        set_weight(student, any_units.solve(X, t, data.epsilon, penalty).T, X=X)
-    else:
+def fit_fields(student: Student | Readout, data: Data, penalties: list[float]) -> None:
+    """Fit the fields to g⁻¹(targets), with a penalty for each run. A bias is not penalised."""
+    X, t = data.X, data.target_fields()
+    if has_bias(student):
         # Dividing by √N first would round each column at the size of its offset.
-        weight, bias = any_units.solve_with_bias(data.inputs, t, data.epsilon, student.n * penalty)
+        S, penalty = data.inputs[0], student.n * penalties[0]
+        weight, bias = any_units.solve_with_bias(S, t[0], data.epsilon, penalty)
         set_weight(student, math.sqrt(student.n) * weight.T, bias, X)
+    else:
+        runs = zip(X, t, penalties, strict=True)
+        weights = [any_units.solve(x, y, data.epsilon, penalty).T for x, y, penalty in runs]
+        set_weight(student, torch.cat(weights), X=X)

@@ -10,7 +10,8 @@ from .. import _checks
 from .._fitting import Data, require_number, set_weight
 from ..activations import PiecewiseLinear, probe_fields
 from ..perceptron import Student
-from ..problems.isotropic import Isotropic, TeacherSource
+from ..problems.isotropic import Isotropic
+from ..problems.planted import TeacherSource
 from ..procedures import Procedure, Snapshot, Values, procedure_of
 from ..quantities import EFFECTIVE_GAIN, EFFECTIVE_LOAD, LEARNING_ERROR, THRESHOLD
 from ..solvers import least_squares

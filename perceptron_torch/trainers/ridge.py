@@ -1,21 +1,29 @@
 """Least squares with a penalty on the weights."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Final, Literal
+
+import torch
+from torch import Tensor
 
 from .. import _checks
-from .._fitting import require_number
+from .._batches import fit_batches
+from .._fitting import Data, has_bias, per_run, require_number
 from ..activations import Linear
-from ..perceptron import Readout, Student
-from ..problems.isotropic import Isotropic, TeacherSource
+from ..perceptron import Readout, Student, design_matrix
+from ..problems.planted import Planted, TeacherSource
 from ..procedures import Procedure, Snapshot, procedure_of
 from ..quantities import PENALTY
-from ..solvers import least_squares
+from ..solvers import any_units, least_squares
+from ..solvers.leave_one_out import LeaveOneOut
 from ..theory.ridge import optimal_penalty
 from .base import Fit, Trainer
 from .pseudoinverse import fit_fields
+
+LEAVE_ONE_OUT: Final = "leave_one_out"
 
 
 @dataclass
@@ -25,9 +33,11 @@ class Ridge(Trainer):
     The finite-temperature curve of Bös, Kinzel & Opper (eqs. 57 to 60) is exact for this trainer.
 
     Args:
-        penalty: λ; scikit-learn's `alpha` is N·λ. In a curve, "optimal" is the theory's best λ at
+        penalty: λ; scikit-learn's `alpha` is N·λ. "leave_one_out" is the λ with which the other
+            examples best predict each one's g⁻¹(y): one for each run, shared by a readout's
+            outputs, and returned as `Fit.penalty`. In a curve, "optimal" is the theory's best λ at
             each load.
-        solver: As for `Pseudoinverse`.
+        solver: As for `Pseudoinverse`. "leave_one_out" always decomposes each load anew.
 
     >>> student = Student(1)
     >>> _ = Ridge(penalty=3).fit(student, [[1]], [2])
@@ -35,20 +45,45 @@ class Ridge(Trainer):
     0.5
     """
 
-    penalty: float | Literal["optimal"] = 0.1
+    penalty: float | Literal["optimal", "leave_one_out"] = 0.1
     solver: Literal["auto", "pinv"] = "auto"
 
     def __post_init__(self) -> None:
-        _checks.non_negative("penalty", self.penalty, "optimal")
+        is_number = _checks.is_number(self.penalty) and 0 <= float(self.penalty) < math.inf
+        if not (is_number or _checks.is_word(self.penalty, "optimal", LEAVE_ONE_OUT)):
+            fix = f"a finite number from 0 up, or optimal, or {LEAVE_ONE_OUT}"
+            _checks.refuse("penalty", self.penalty, fix)
         _checks.one_of("solver", self.solver, *least_squares.SOLVERS)
 
-    def fit(self, student: Student | Readout, inputs: Any, targets: Any) -> Fit:
-        fit_fields(student, inputs, targets, require_number("penalty", self.penalty))
+    def fit(self, student: Student | Readout, inputs: Any, targets: Any = None) -> Fit:
+        """Set the student's weights from the examples, whatever they were before.
+
+        Args:
+            student: Changed in place.
+            inputs: As for `Pseudoinverse.fit`; "leave_one_out" takes no batches.
+            targets: As for `Pseudoinverse.fit`.
+        """
+        if self.penalty == LEAVE_ONE_OUT:
+            if targets is None:
+                raise _checks.SettingError(
+                    f"penalty={LEAVE_ONE_OUT} needs all examples at once: give inputs and targets, "
+                    "or a number as the penalty for batches"
+                )
+            data = Data.of_either(student, inputs, targets)
+            chosen = _best_penalty(data, has_bias(student))
+            fit_fields(student, data, chosen.tolist())
+            return Fit(penalty=per_run(student, chosen))
+        penalty = require_number("penalty", self.penalty)
+        if targets is None:
+            fit_batches(student, inputs, penalty)
+        else:
+            data = Data.of_either(student, inputs, targets)
+            fit_fields(student, data, [penalty] * len(data.inputs))
         return Fit()
 
 
-@procedure_of(Ridge, Isotropic)
-class RidgeProcedure(Procedure[Ridge, Isotropic]):
+@procedure_of(Ridge, Planted)
+class RidgeProcedure(Procedure[Ridge, Planted]):
     copies, gram_matrices, threaded = 7, 8, True
 
     def prepare(self) -> None:
@@ -56,16 +91,66 @@ class RidgeProcedure(Procedure[Ridge, Isotropic]):
         self.teacher_informed = self.trainer.penalty == "optimal"
         if self.teacher_informed and type(self.problem.student) is not Linear:
             _checks.refuse("penalty", "optimal", "a number, or a linear student")
+        if self.trainer.penalty == LEAVE_ONE_OUT:
+            _require_examples(self.counts[0], 2)
+
+    def more_bytes(self) -> int:
+        """The residuals of several penalties at once."""
+        return 8 * 32 * self.counts[-1] if self.trainer.penalty == LEAVE_ONE_OUT else 0
 
     def penalty_at(self, alpha: float) -> float:
+        """The penalty that all runs share, which "leave_one_out" does not have."""
         penalty = self.trainer.penalty
+        assert penalty != LEAVE_ONE_OUT
         return optimal_penalty(self.problem.labels, alpha) if penalty == "optimal" else penalty
 
     def path(self, source: TeacherSource) -> Iterator[Snapshot]:
         examples, solve = source.training_set, least_squares.SOLVERS[self.trainer.solver]
         X, fields = examples.X, source.target_fields(examples)
+        if self.trainer.penalty == LEAVE_ONE_OUT:
+            yield from (_cross_validated(X[:, :count], fields[:, :count]) for count in self.counts)
+            return
         # Loads share their factors only while they share their penalty.
         groups = itertools.groupby(self.counts, lambda count: self.penalty_at(count / source.n))
         for penalty, counts in groups:
             for weight in solve(X, fields, list(counts), examples.inputs.dtype, penalty).unbind(1):
                 yield Snapshot(weight, {PENALTY: penalty} if self.teacher_informed else {})
+
+
+def _cross_validated(X: Tensor, fields: Tensor) -> Snapshot:
+    """At one load of a curve, where the decomposition that finds λ also gives the weights."""
+    search = LeaveOneOut(X, fields.unsqueeze(2))
+    penalty = search.best_penalty()
+    return Snapshot(search.weights(penalty).squeeze(2), {PENALTY: penalty})
+
+
+def _best_penalty(data: Data, with_bias: bool) -> Tensor:
+    """λ [runs], for columns that may have any units."""
+    S, t = data.inputs, data.target_fields()
+    _require_examples(S.shape[1], 2 + with_bias)
+    epsilon: Tensor | float = torch.finfo(torch.float64).eps
+    if with_bias:
+        epsilon = any_units.epsilon_once_centred(S[0], epsilon)
+        S, t = (any_units.centred(values[0]).unsqueeze(0) for values in (S, t))
+    # The targets' size does not change the choice, and their squares might overflow.
+    X, size = design_matrix(S), t.abs().amax((1, 2), keepdim=True)
+    search = LeaveOneOut(X, t / torch.where(size > 0, size, 1), with_bias)
+    penalty, full = search.best_penalty(), min(X.shape[1] - with_bias, X.shape[2])
+    # The decomposition takes a column that is tiny beside another for a dependent one.
+    ranks = zip(X, search.rank.tolist(), strict=True)
+    misses_a_column = any(rank < full and rank < any_units.rank(x, epsilon) for x, rank in ranks)
+    if misses_a_column or not (penalty.isfinite() & (penalty > 0)).all():
+        raise _checks.SettingError(
+            f"penalty={LEAVE_ONE_OUT} cannot compare columns of such extreme sizes: standardise "
+            "them, or give a number"
+        )
+    return penalty
+
+
+def _require_examples(count: int, least: int) -> None:
+    """With fewer, every penalty predicts the example that is left out alike."""
+    if count < least:
+        raise _checks.SettingError(
+            f"penalty={LEAVE_ONE_OUT} cannot choose from P = {count}: use at least {least} "
+            "examples, or give a number"
+        )

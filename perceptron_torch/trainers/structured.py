@@ -3,17 +3,11 @@
 from .. import _checks
 from ..problems.anisotropic import Anisotropic
 from ..problems.featured import Featured
-from ..problems.planted import Planted
 from ..problems.sampled import Sampled
 from ..procedures import procedure_of
 from ..theory import spectral, spectral_descent
-from .adaline import Adaline, AdalineProcedure
 from .early_stopping import EarlyStopping, EarlyStoppingProcedure
-from .pseudoinverse import Pseudoinverse, PseudoinverseProcedure
 from .ridge import Ridge, RidgeProcedure
-
-procedure_of(Pseudoinverse, Planted)(PseudoinverseProcedure)
-procedure_of(Adaline, Planted)(AdalineProcedure)
 
 
 @procedure_of(Ridge, Anisotropic)

@@ -21,7 +21,7 @@ from perceptron_torch.activations import Linear, Sign, Tanh
 from perceptron_torch.examples import Gaussian, Ising
 from perceptron_torch.metrics import classification_error
 from perceptron_torch.selection import Pool, Random
-from perceptron_torch.trainers import Adaline, EarlyStopping, Online, Pseudoinverse, Ridge
+from perceptron_torch.trainers import Adaline, EarlyStopping, Online, Pseudoinverse, Ridge, Trainer
 from tests.helpers import SIGNS, assert_agrees, assert_same_values, theory
 
 SMALL = {"n": 11, "runs": 4, "alphas": [1, 3]}
@@ -161,3 +161,22 @@ def test_an_inverse_set_on_the_instance_is_used_and_a_wrong_one_is_named():
     student.inverse = lambda output: 2 * torch.atanh(output)
     with pytest.raises(SettingError, match="an inverse that does not undo it"):
         learning_curve(Tanh(), student, Pseudoinverse(), **SMALL)
+
+
+def test_a_setting_that_is_named_like_a_method_is_no_replaced_method():
+    class Mine(Trainer):
+        def __init__(self):
+            self.update, self.reset = 0.5, True
+
+    overlay(Mine)(lambda setting, alphas: Prediction({"Q": setting.trainer.update}))
+    assert theory(*SIGNS, Mine(), 1) == {"Q": 0.5}
+
+
+def test_a_selections_own_queries_are_used_and_get_no_inherited_theory():
+    class Ones(Random):
+        def make_query(self, weight, candidates, is_binary):
+            return torch.ones_like(weight)
+
+    curve = learning_curve(*SIGNS, Online(rules.Hebb(), Ones()), **SMALL)
+    np.testing.assert_allclose(curve.values("Q"), [[11, 99]] * 4)
+    assert verdicts(curve) == {"no theory"}

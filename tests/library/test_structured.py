@@ -182,3 +182,19 @@ def test_what_cannot_work_is_refused(make, cause):
 def test_inputs_with_their_own_sample_have_no_predicted_curve():
     with pytest.raises(SettingError, match="not solved"):
         predicted_curve(Tanh(), Linear(), Ridge(), alphas=1, inputs=Sparse())
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    "trainer", [Ridge("leave_one_out"), EarlyStopping(held_out=0.3, step_size=1, max_steps=50)]
+)
+def test_choices_from_the_examples_claim_no_theory(kind, trainer):
+    assert {row["verdict"] for row in small(kind, trainer).rows()} == {"no theory"}
+
+
+def test_features_that_few_examples_use_get_no_verdict():
+    directions = RandomFeatures(30).directions(60)
+    rare = Features(lambda z: (z @ directions.T - 2).relu(), 30)
+    curve = learning_curve(Tanh(), Linear(), Pseudoinverse(), inputs=rare, n=60, alphas=2, runs=9)
+    assert {row["verdict"] for row in curve.rows()} == {"inconclusive"}
+    assert "features that few examples use" in curve.notes[0]
