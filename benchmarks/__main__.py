@@ -7,9 +7,9 @@ from collections.abc import Iterable
 
 import torch
 
-from . import bias, growth, speed
+from . import bias, growth, speed, tables
 
-PARTS = ("W1", "W2", "W3", "growth", "cuda", "bias")
+PARTS = ("W1", "W2", "W3", "tables", "growth", "cuda", "bias")
 
 
 def show(header: list[str], rows: Iterable[list[str]]) -> bool:
@@ -32,6 +32,8 @@ def main() -> None:
     sound = []
     if chosen := [w for w in speed.workloads(options.threads) if w.name[:2] in options.only]:
         sound.append(show(header, (r for w in chosen for r in speed.compare(w, options.threads))))
+    if "tables" in options.only:
+        sound.append(show(header, tables.compare_all(options.threads)))
     if "growth" in options.only and sys.platform == "linux":
         columns = ["trainer", "N", "runs", "α", "s", "peak, MB", "budget, MB", ""]
         sound.append(show(columns, growth.measure_all(options.threads)))

@@ -153,14 +153,15 @@ def compare_devices() -> Iterator[list[str]]:
         (cpu_time, on_cpu), (time_, on_gpu) = best_times(
             workload.ours, partial(workload.ours, "cuda")
         )
-        # In float32 a teacher's field near 0 may round to the other label, so single runs differ.
+        # In the mean, since in float32 a teacher's field near 0 may round to the other label.
         same = "agree" if agree(on_gpu, on_cpu, np.zeros(len(loads), dtype=bool)) else "DIFFER"
+        unequal = (~np.isclose(on_gpu, on_cpu, rtol=1e-3)).any(1).sum()
         yield [
             f"{name} CUDA",
             f"{time_:.2f}",
             "our CPU",
             f"{cpu_time:.2f}",
             f"{cpu_time / time_:.3g}",
-            "",
+            f"{unequal} single runs differ",
             same,
         ]

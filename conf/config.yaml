@@ -45,6 +45,7 @@ hydra:
 
       usage: perceptron-torch run|theory [-m] [GROUP=OPTION]... [KEY=VALUE]...
       for example: perceptron-torch run teacher=sign trainer=ridge n=200 'alphas=[0.5,2]'
+      on your own table: perceptron-torch run data.path=FILE data.label=COLUMN trainer=ridge
 
       == Groups and options (`perceptron-torch list` describes them) ==
       $APP_CONFIG_GROUPS

@@ -21,7 +21,7 @@ class FigureSpec:
     """How curve.png is drawn."""
 
     title: str = ""
-    x: str = "load"  # or effective_load, step, sweep, stability
+    x: str = "load"  # or effective_load, width, step, sweep, stability
     y: list[str] = field(default_factory=list)  # metrics; by default the leading one
     complement: bool = False  # draw 1 − y
     change: bool = False  # draw |y − the y before it|, along steps or sweeps

@@ -6,6 +6,7 @@ Public are the names in `__all__`, here and in `activations`, `examples`, `metri
 
 from ._checks import SettingError
 from .curves import Curve
+from .data import data_curve
 from .jobs import learning_curve, predicted_curve
 from .perceptron import Readout, Student, Teacher
 from .predictions import Prediction, overlay
@@ -19,6 +20,7 @@ __all__ = [
     "SettingError",
     "Student",
     "Teacher",
+    "data_curve",
     "learning_curve",
     "overlay",
     "predicted_curve",

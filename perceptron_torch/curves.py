@@ -13,8 +13,9 @@ from . import _checks
 from ._loads import example_counts, parse_loads
 from ._quadrature import Array
 from .activations import Activation, frozen_copy
-from .perceptron import Student, Teacher
+from .perceptron import Readout, Student, Teacher
 from .predictions import Theory
+from .quantities import EXAMPLES, LOAD, Axis
 from .verdict import Margin, judge
 
 
@@ -30,6 +31,11 @@ class Outline:
     output_noise: float
     flip: float
     notes: list[str]
+    along: str = LOAD.column
+
+    @property
+    def axis(self) -> Axis:
+        return EXAMPLES if self.along == EXAMPLES.column else LOAD
 
     @property
     def alphas(self) -> Array:
@@ -40,8 +46,8 @@ class Outline:
 class Curve:
     """Every run's own values at every load, their theory, and the verdicts.
 
-    `learning_curve` and `experiments.load` make one. Its fields and `theory` serve this project's
-    own figures and files, and are not public.
+    `learning_curve`, `data_curve` and `experiments.load` make one. Its fields and `theory` serve
+    this project's own figures and files, and are not public.
     """
 
     outline: Outline
@@ -71,7 +77,8 @@ class Curve:
         notes = self.outline.notes + self.theory.notes
         if self._unconverged.any():
             pairs = zip(self.alphas, self._unconverged, strict=True)
-            where = ", ".join(f"{count} at α = {alpha:.4g}" for alpha, count in pairs if count)
+            axis, n = self.outline.axis, self.outline.n
+            where = ", ".join(f"{k} at {axis.where([alpha], n)}" for alpha, k in pairs if k)
             notes.append(f"Of {self.runs} runs, these reached the step limit: {where}.")
         return notes
 
@@ -113,12 +120,16 @@ class Curve:
                     "margin": or_none(margin.total),
                     "unconverged": int(unconverged[i]),
                     "teacher_informed": self.outline.teacher_informed,
+                    "examples": self.outline.counts[i],
+                    "statistic": "mean",
                 }
                 rows.append(row)
         return sorted(rows, key=lambda row: row["alpha"])
 
-    def student(self, alpha: float, run: int = 0, activation: Activation | None = None) -> Student:
-        """A trained student, as a module. The curve must be made with `save_weights`.
+    def student(self, alpha: float, run: int = 0, activation: Activation | None = None) -> Any:
+        """A trained `Student`. The curve must be made with `save_weights`.
+
+        A table's is a `Readout` with a bias, for the features in their own units.
 
         Args:
             alpha: One of the curve's loads.
@@ -133,6 +144,8 @@ class Curve:
             )
         _, own = self.activations
         weight = by_load[counts.index(count)]
+        if "weight/bias" in self.arrays:
+            return _readout(weight, self._weight("bias", run)[counts.index(count)], activation)
         return Student.from_weight(weight, _given_or_own(activation, own).to(weight.dtype))
 
     def teacher(self, run: int = 0, activation: Activation | None = None) -> Teacher:
@@ -143,6 +156,8 @@ class Curve:
             activation: The teacher's. A stored run needs it if that is not built in.
         """
         own, _ = self.activations
+        if self.outline.axis == EXAMPLES:
+            raise _checks.SettingError("a table has no teacher: use student()")
         weight = self._weight("teacher", run)
         teacher = Teacher.from_weight(weight, _given_or_own(activation, own).to(weight.dtype))
         teacher.output_noise, teacher.flip = self.outline.output_noise, self.outline.flip
@@ -161,6 +176,14 @@ class Curve:
     def __setstate__(self, state: dict[str, Any]) -> None:
         """In pickles of version 0.1.0 the fields' names begin with an underscore."""
         vars(self).update({name.removeprefix("_"): value for name, value in state.items()})
+
+
+def _readout(weight: torch.Tensor, bias: torch.Tensor, activation: Activation | None) -> Readout:
+    outputs, n = weight.shape
+    options: dict[str, Any] = {"generator": torch.Generator(), "dtype": weight.dtype}
+    readout = Readout(n, outputs, activation, bias=True, **options)
+    readout.load_state_dict({"weight": weight, "bias": bias}, strict=False)
+    return readout
 
 
 def _given_or_own(given: Activation | None, own: Activation | None) -> torch.nn.Module:

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from ._quadrature import Array
-from .quantities import OVERLAP, Metric
+from .quantities import LEARNING_ERROR, OVERLAP, Metric
 
 _POLE_WIDTH = 8
 
@@ -167,12 +167,13 @@ def bias_with_structure(metric: Metric, predicted: Array, counts: Array, n: int)
     return 1.5 * self_averaging_bias(metric, predicted, n) * n / np.minimum(counts, n)
 
 
-def feature_bias(predicted: Array, dimension: int, is_sampled: bool) -> Array:
+def feature_bias(metric: Metric, predicted: Array, dimension: int, is_sampled: bool) -> Array:
     """1/D of the value, since the theory takes features for Gaussian, which they are as D → ∞.
 
+    The learning error gets 2/D: at D = 20 it has been measured 10% below its theory.
     Any other map than random features gets 2% more, since its moments are sampled.
     """
-    return abs(predicted) * (1 / dimension + 0.02 * is_sampled)
+    return abs(predicted) * ((2 if metric is LEARNING_ERROR else 1) / dimension + 0.02 * is_sampled)
 
 
 def has_even_leverages(unevenness: Array) -> Array:

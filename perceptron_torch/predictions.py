@@ -44,6 +44,10 @@ class Prediction:
     facts: Mapping[str, float] = field(default_factory=dict)
 
 
+class Remark(str):
+    """Among an overlay's findings, a sentence on the theory that there is."""
+
+
 # Predictions, and sentences that say why there is none.
 Findings = Prediction | str | Sequence[Prediction | str]
 Overlay = Callable[[Any, Array], Findings]  # of a procedure, and of loads
@@ -134,8 +138,9 @@ def predict(procedure: Procedure, alphas: Array, dtype: torch.dtype, points: int
     here, below, above = (np.searchsorted(grid, loads) for loads in (alphas, *sides))
 
     found = _findings(procedure, grid)
-    notes = [f"No theory: {reason}." for reason in found if isinstance(reason, str)]
-    predictions = _by_line([one for one in found if isinstance(one, Prediction)], grid)
+    sentences = [one for one in found if isinstance(one, str)]
+    notes = [str(one) if isinstance(one, Remark) else f"No theory: {one}." for one in sentences]
+    predictions = _by_line([one for one in found if isinstance(one, Prediction)])
     judged = predictions.get(THEORY, Prediction({}))
 
     def on_grid(values: Mapping[str, ArrayLike]) -> dict[str, Array]:
@@ -155,14 +160,17 @@ def predict(procedure: Procedure, alphas: Array, dtype: torch.dtype, points: int
         )
         rounding[name] = verdict.rounding_part(metric, predicted, problem.label_power, dtype)
 
-    is_trusted = _on_grid("valid", judged.valid, grid)[here] > 0
-    doubts = {judged.caveat or "not valid there": ~is_trusted}
+    doubts: dict[str, Array] = {}
+    for part in (one for one in found if isinstance(one, Prediction) and not one.reference):
+        reason, is_trusted = part.caveat or "not valid there", _on_grid("valid", part.valid, grid)
+        doubts[reason] = doubts.get(reason, False) | ~(is_trusted[here] > 0)
     if THEORY in lines:
         doubts |= problem.doubts(alphas, procedure.keeps_examples)
     valid = np.ones(len(alphas), dtype=bool)
     for reason, is_doubtful in doubts.items():
         if (valid & is_doubtful).any():
-            notes.append(f"No verdict at α = {_list(alphas[valid & is_doubtful])}: {reason}.")
+            where = problem.axis.where(alphas[valid & is_doubtful], problem.n)
+            notes.append(f"No verdict at {where}: {reason}.")
             valid &= ~is_doubtful
     facts = {name: float(value) for p in predictions.values() for name, value in p.facts.items()}
     return Theory(grid, lines, allowance, rounding, valid, notes, facts)
@@ -190,17 +198,17 @@ def _findings(procedure: Procedure, grid: Array) -> Sequence[Prediction | str]:
     return listed  # type: ignore[return-value]
 
 
-def _by_line(parts: list[Prediction], grid: Array) -> dict[str, Prediction]:
+def _by_line(parts: list[Prediction]) -> dict[str, Prediction]:
     """THEORY or a reference's name → all that is predicted under it."""
     lines: dict[str, Prediction] = {}
     for part in parts:
         name = part.reference or THEORY
-        lines[name] = _merged(lines[name], part, grid) if name in lines else part
+        lines[name] = _merged(lines[name], part) if name in lines else part
     return lines
 
 
-def _merged(one: Prediction, other: Prediction, grid: Array) -> Prediction:
-    """Two parts of one line. A load has a verdict only where both are valid."""
+def _merged(one: Prediction, other: Prediction) -> Prediction:
+    """The values of two parts of one line. Each part keeps its own reason for no verdict."""
     if twice := sorted(one.values.keys() & other.values.keys()):
         raise SettingError(
             f"the overlay predicts {twice[0]} twice: give one of the two a reference name"
@@ -209,9 +217,7 @@ def _merged(one: Prediction, other: Prediction, grid: Array) -> Prediction:
         {**one.values, **other.values},
         one.reference,
         [*one.nearby, *other.nearby],
-        _on_grid("valid", one.valid, grid) * _on_grid("valid", other.valid, grid),
-        "; ".join(dict.fromkeys(p.caveat for p in (one, other) if p.caveat)),
-        {**one.facts, **other.facts},
+        facts={**one.facts, **other.facts},
     )
 
 
@@ -230,8 +236,3 @@ def _dense_grid(alphas: Array, points: int, pole: float) -> Array:
     even = np.linspace(low, high, 2 * points // 3), np.geomspace(low, high, points // 3)
     grid = np.append(np.concatenate(even).round(9), around)
     return grid[(low < grid) & (grid < high)]
-
-
-def _list(alphas: Array) -> str:
-    shown = [f"{alpha:.4g}" for alpha in alphas]
-    return ", ".join(shown if len(shown) <= 6 else [*shown[:3], "…", shown[-1]])

@@ -6,6 +6,7 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from torch import Tensor
 
+from . import _checks
 from ._quadrature import Array
 from .problems.base import Examples, Problem
 
@@ -104,8 +105,13 @@ def procedure_of(trainer: type, problem: type[Problem]) -> Callable[[_ProcedureT
 
 
 def registered(trainer: object, problem: Problem) -> tuple[type, type[Procedure]] | None:
-    """The nearest class of the trainer that has a procedure for this problem, and the procedure."""
+    """The nearest class of the trainer that has a procedure for this problem, and the procedure.
+
+    A class whose `fit` the trainer has replaced is passed over.
+    """
     for trainer_type in type(trainer).__mro__:
+        if hasattr(trainer_type, "fit") and _checks.overrides(trainer, trainer_type, "fit"):
+            continue
         for problem_type in type(problem).__mro__:
             if procedure := _PROCEDURES.get((trainer_type, problem_type)):
                 return trainer_type, procedure

@@ -1,7 +1,30 @@
 """The metrics that a curve can hold: what each is called, and on which scale it lives."""
 
+from collections.abc import Iterable
 from enum import Enum, auto
-from typing import Self
+from typing import NamedTuple, Self
+
+
+class Axis(NamedTuple):
+    """What a curve runs along, as people read it: the load α = P/N, or the examples P."""
+
+    column: str  # of a curve's rows
+    symbol: str
+    phrase: str
+    style: str
+
+    def number(self, value: float) -> str:
+        return format(value, self.style)
+
+    def where(self, alphas: Iterable[float], n: int) -> str:
+        """Such as "α = 0.5, 2" or "50, 200 examples"."""
+        shown = [self.number(alpha * n if self == EXAMPLES else alpha) for alpha in alphas]
+        shown = shown if len(shown) <= 6 else [*shown[:3], "…", shown[-1]]
+        return self.phrase.format(", ".join(shown))
+
+
+LOAD = Axis("alpha", "α", "α = {}", ".4g")
+EXAMPLES = Axis("examples", "examples", "{} examples", ".0f")
 
 
 class Scale(Enum):
@@ -78,6 +101,15 @@ LEARNING_ERROR = register(
 )
 TEST_ERROR = register(Metric("test_error", scale=Scale.LABELS, is_error=True))
 MISCLASSIFIED = register(Metric("misclassified", scale=Scale.ONE, is_error=True))
+TEST_MISCLASSIFIED = register(
+    Metric(
+        "test_misclassified",
+        "share of test examples misclassified",
+        Scale.ONE,
+        complement="test accuracy",
+        is_error=True,
+    )
+)
 
 OVERLAP = register(Metric("overlap", "overlap ρ", Scale.ONE, complement="1 − ρ"))
 PROJECTION = register(Metric("R", "R = W·W*/N"))

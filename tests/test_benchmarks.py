@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 
-from benchmarks import speed
+from benchmarks import speed, tables
 
 
 @pytest.mark.parametrize("index", [0, 2, 4, 6])
@@ -18,3 +18,8 @@ def test_peers_agree_with_the_library_and_a_wrong_answer_does_not(index):
         theirs = peer.script(workload.n, workload.runs, workload.counts)
         assert speed.agree(ours, theirs, skip)
         assert not speed.agree(ours, 1.5 * theirs, skip)
+
+
+def test_the_peer_on_tables_gets_the_same_splits():
+    case = tables.Case(rows=60, columns=8, sizes=[5, 30], runs=3)
+    np.testing.assert_allclose(*(f(*case.table(), case) for f in (tables.ours, tables.theirs)))

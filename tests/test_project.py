@@ -16,9 +16,9 @@ ROOT = Path(__file__).parents[1]
 # A module may import only from its own layer and the ones before it.
 LAYERS = {
     "perceptron_torch": [
-        "_checks _loads _quadrature _devices _arrays _streams quantities",
+        "_checks _loads _quadrature _devices _arrays _streams quantities _rounding",
         "theory finite_size verdict",
-        "activations perceptron examples metrics _inversion rules selection",
+        "_columns activations perceptron examples metrics _inversion rules selection",
         "problems",
         "solvers procedures setting",
         "_fitting _batches _coordinates",
@@ -26,7 +26,7 @@ LAYERS = {
         "predictions training",
         "overlays curves",
         "simulation",
-        "jobs _old_pickles __init__",
+        "jobs data _old_pickles __init__",
     ],
     "experiments": [
         "errors shell request",
@@ -48,7 +48,7 @@ HOMES = {
 }
 PUBLIC = {
     "perceptron_torch": (
-        "Curve Prediction Readout Setting SettingError Student Teacher learning_curve "
+        "Curve Prediction Readout Setting SettingError Student Teacher data_curve learning_curve "
         "overlay predicted_curve"
     ),
     "perceptron_torch.activations": "Erf Linear PiecewiseLinear Sign Tanh",
@@ -181,3 +181,10 @@ def test_example_of_the_digits(example):
     (before, peak, after), stopped = example("digits_readout")
     assert peak > 2 * max(before, after)
     assert stopped == sorted(stopped, reverse=True)
+
+
+@pytest.mark.slow
+def test_example_of_a_networks_features(example):
+    lines = example("network_features")
+    assert len(lines) == 2
+    assert all(simulated == pytest.approx(predicted, rel=0.05) for simulated, predicted in lines)

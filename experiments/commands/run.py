@@ -17,7 +17,10 @@ from ..store.folder import Folder, claim
 from ..store.results import Entry, Results, load_entry
 from .simulate import provenance, simulate_missing, try_one_run
 
-_TELLING_KEYS = ("gain", "output_noise", "flip", "epsilon", "penalty", "threshold", "beta", "lr")
+_TELLING_KEYS = (
+    *("gain", "output_noise", "flip", "epsilon", "held_out", "penalty", "threshold", "beta", "lr"),
+    *("exponent", "teacher_exponent", "dimension"),
+)
 
 
 class Outcome(NamedTuple):
@@ -34,16 +37,15 @@ def run_and_show(request: Request) -> None:
         print(f"{folder} already holds this run; overwrite=true would simulate it again.")
     for entry in entries:
         print(f"\n{entry.label or describe(entry)}")
-        print(tables.short_table(entry.curve, most=8 if len(entries) == 1 else 4))
+        print(tables.short_tables(entry.curve, most=8 if len(entries) == 1 else 4))
         print(
             f"All metrics and loads: {tables.tally(entry.curve.rows())}.",
             *entry.curve.notes,
             sep="\n",
         )
     if any(row["verdict"] == INCONCLUSIVE for entry in entries for row in entry.curve.rows()):
-        print(
-            "A row is inconclusive while its margin exceeds 10%; more runs or a larger n narrow it."
-        )
+        fix = "more runs" + ("" if "data" in entries[0].settings else " or a larger n")
+        print(f"A row is inconclusive while its margin exceeds 10%; {fix} narrow it.")
     if facts := tables.facts_table([e.label for e in entries], [e.curve for e in entries]):
         print(f"\n{facts}")
     print("" if was_finished else f"\nDevice:      {device}")
@@ -54,16 +56,18 @@ def run_and_show(request: Request) -> None:
 def describe(entry: Entry) -> str:
     """The setting in a line, with the keys that people vary most."""
     flat, parts = entry.flat, []
-    neutral = {"gain": 1, "output_noise": 0, "flip": 0}
-    for group in ("teacher", "student", "trainer", "rule", "selection"):
-        if flat.get(group, "Random") != "Random":
+    if "data.path" in flat:
+        parts.append(f"{flat['data.label']} in {Path(flat['data.path']).name}")
+    neutral = {"gain": 1, "output_noise": 0, "flip": 0, "held_out": 0}
+    for group in ("teacher", "student", "trainer", "rule", "selection", "inputs"):
+        if flat.get(group) not in (None, "Random", "Ising", "Gaussian"):
             own = {key: flat.get(f"{group}.{key}") for key in _TELLING_KEYS}
             shown = [
                 f"{k} {keys.show(v)}" for k, v in own.items() if v not in (None, neutral.get(k))
             ]
             name = flat[group] + (f" {group}" if group in ("teacher", "student") else "")
             parts.append(name + (f" ({', '.join(shown)})" if shown else ""))
-    return f"{', '.join(parts)}, N\xa0=\xa0{flat['n']}, {entry.curve.runs}\xa0runs"
+    return f"{', '.join(parts)}, N\xa0=\xa0{entry.curve.outline.n}, {entry.curve.runs}\xa0runs"
 
 
 def run(

@@ -3,11 +3,13 @@
 import dataclasses
 
 from perceptron_torch.jobs import predicted_rows
+from perceptron_torch.predictions import THEORY
+from perceptron_torch.quantities import EXAMPLES
 
 from ..config.build import build
 from ..errors import UsageError, unknown
 from ..pages import figures, tables
-from ..pages.series import Series, predicted_lines
+from ..pages.series import Series, on_own_axis, predicted_lines
 from ..request import Request
 from ..store import keys
 from ..store.folder import claim
@@ -23,27 +25,34 @@ def write_theory(requests: list[Request]) -> None:
     spec = first.figure
     if spec.x not in ("load", "effective_load"):
         spec = type(spec)()  # a trajectory has no theory, so the learning curve stands in
-    spec = dataclasses.replace(spec, y=spec.y[:1] or [jobs[0].outline.lead])
+    outlines, theories = [job.outline for job in jobs], [job.predict() for job in jobs]
+    predicted = list(theories[0].lines.get(THEORY, {}))
+    lead = outlines[0].lead if outlines[0].lead in predicted or not predicted else predicted[0]
+    spec = on_own_axis(dataclasses.replace(spec, y=spec.y[:1] or [lead]), outlines)
+    axis = tables.common_axis(outlines)
 
-    rows, series, shown, reasons = [], [], [], []
-    for curve, job, flat in zip(curves, jobs, flats, strict=True):
+    rows, series, shown = [], [], []
+    reasons: list[str] = []
+    for curve, outline, theory, flat in zip(curves, outlines, theories, flats, strict=True):
         label = curve.label if len(requests) == 1 else keys.describe(flat, varied)
-        theory, alphas = job.predict(), job.outline.alphas
-        reasons += [note for note in theory.notes if note.startswith("No theory")]
-        own: list[tables.Row] = [
-            row | ({"label": label} if label else {}) for row in predicted_rows(theory, alphas)
-        ]
+        reasons += outline.notes if axis == EXAMPLES else []
+        reasons += [note for note in theory.notes if not note.startswith("No verdict")]
+        own = predicted_rows(theory, outline.alphas)
+        for row in own:
+            row |= {"label": label} if label else {}
+            row |= {"examples": round(row["alpha"] * outline.n)} if axis == EXAMPLES else {}
         rows += own
-        series.append(Series(label, lines=predicted_lines(theory, spec.y[0], spec)))
-        lead = [
+        lines = predicted_lines(theory, outline, spec.y[0], spec)
+        series.append(Series(label, lines=lines, is_limit=outline.axis != EXAMPLES))
+        main = [
             row for row in own if row["metric"] == spec.y[0] and row["curve"] == own[0]["curve"]
         ]
         shown += [
-            [tables.number(row["alpha"]), tables.number(row["value"]), row["curve"], label]
-            for row in (lead[i] for i in tables.spread(len(lead), 8 if len(jobs) == 1 else 3))
+            [axis.number(row[axis.column]), tables.number(row["value"]), row["curve"], label]
+            for row in (main[i] for i in tables.spread(len(main), 8 if len(jobs) == 1 else 3))
         ]
     if not rows:
-        raise UsageError(f"{reasons[0]} The run command can still simulate it.")
+        raise UsageError(f"{reasons[-1]} The run command can still simulate it.")
     if not shown:
         metrics = dict.fromkeys(row["metric"] for row in rows)
         raise UsageError(unknown(f"predicted metric figure.y={spec.y[0]}", spec.y[0], metrics))
@@ -57,7 +66,9 @@ def write_theory(requests: list[Request]) -> None:
             folder.write(f"theory.{kind}", figures.encode(figure, kind))
         folder.update(finished=True)
     print(
-        tables.Table(["α", spec.y[0], "curve", "label" * any(row[3] for row in shown)], shown),
+        tables.Table(
+            [axis.symbol, spec.y[0], "curve", "label" * any(row[3] for row in shown)], shown
+        ),
         *dict.fromkeys(reasons),
         sep="\n",
     )

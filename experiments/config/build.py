@@ -13,13 +13,16 @@ from hydra.errors import InstantiationException
 from perceptron_torch import SettingError
 from perceptron_torch._loads import parse_loads
 from perceptron_torch.problems import choose_problem
+from perceptron_torch.problems.base import Problem
 from perceptron_torch.simulation.job import Job
 from perceptron_torch.simulation.plan import Options
 from perceptron_torch.trainers import Iterated
 
 from ..errors import UsageError, unknown
 from ..request import Request, Settings, in_one_spelling
+from .data import take_table
 from .errors import in_config_spelling
+from .schema import GROUPS
 
 _NOISE = {"output_noise": 0.0, "flip": 0.0}
 _UNCHOSEN: dict[str, Any] = {
@@ -37,10 +40,9 @@ def build(request: Request, is_simulated: bool = True) -> tuple[Request, Job]:
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())  # where a user's own classes are
     settings: Settings = {
-        key: _with_numbers(key, value) if isinstance(value, dict) and key != "alphas" else value
+        key: _with_numbers(key, value) if key in GROUPS else value
         for key, value in request.settings.items()
     }
-    settings["alphas"] = parse_loads(settings["alphas"])
     trainer_type = _target("trainer", settings["trainer"])
     parts = {}
     for group in _UNCHOSEN:
@@ -49,27 +51,33 @@ def build(request: Request, is_simulated: bool = True) -> tuple[Request, Job]:
         else:
             _refuse_if_chosen(group, settings.pop(group), request.overrides, trainer_type)
     trainer = _instantiate("trainer", settings["trainer"], **parts)
-    teacher = dict(settings["teacher"])
-    noise = {key: teacher.pop(key, default) for key, default in _NOISE.items()}
     try:
-        problem = choose_problem(
-            _instantiate("teacher", teacher),
-            _instantiate("student", settings["student"]),
-            _instantiate("inputs", settings["inputs"]),
-            n=settings["n"],
-            test_examples=settings["test_examples"],
-            **noise,
-        )
+        problem, loads = take_table(settings, request.overrides) or _with_teacher(settings)
         options = Options.of(
             **{key: settings[key] for key in ("runs", "seed", "save_weights", "dtype")},
             device=request.device if is_simulated else "cpu",
             memory_gb=request.memory_gb,
             workers=request.workers,
         )
-        job = Job(problem, trainer, settings["alphas"], options, is_simulated)
+        job = Job(problem, trainer, loads, options, is_simulated)
     except SettingError as error:
         raise with_full_key(error, settings, "teacher", "trainer") from error
     return dataclasses.replace(request, settings=in_one_spelling(settings)), job
+
+
+def _with_teacher(settings: Settings) -> tuple[Problem, list[float]]:
+    settings["alphas"] = parse_loads(settings["alphas"])
+    teacher = dict(settings["teacher"])
+    noise = {key: teacher.pop(key, default) for key, default in _NOISE.items()}
+    problem = choose_problem(
+        _instantiate("teacher", teacher),
+        _instantiate("student", settings["student"]),
+        _instantiate("inputs", settings["inputs"]),
+        n=settings["n"],
+        test_examples=settings["test_examples"],
+        **noise,
+    )
+    return problem, settings["alphas"]
 
 
 def build_all(request: Request) -> list[tuple[Request, Job]]:
@@ -85,7 +93,8 @@ def with_full_key(error: SettingError, settings: Settings, *groups: str) -> Usag
     """The library names an argument; the user typed it as group.argument."""
     message = in_config_spelling(str(error))
     name = message.replace(" ", "=").partition("=")[0]
-    return UsageError(next((f"{g}.{message}" for g in groups if name in settings[g]), message))
+    owners = (group for group in groups if name in settings.get(group, ()))
+    return UsageError(next((f"{group}.{message}" for group in owners), message))
 
 
 def _target(group: str, node: dict[str, Any]) -> Any:

@@ -11,10 +11,10 @@ from omegaconf import DictConfig, OmegaConf, flag_override
 from ..errors import UsageError, unknown
 from ..request import Command, FigureSpec, Request, Settings
 from . import growth, limits
-from .schema import CONF_DIR, GROUPS, KEYS, SETTINGS
+from .schema import CONF_DIR, GROUPS, KEYS, SETTINGS, DataSpec
 from .sources import refuse_hidden_options
 
-_AXES = ("load", "effective_load", "step", "sweep", "stability")
+_AXES = ("load", "effective_load", "width", "step", "sweep", "stability")
 
 
 def request_of(
@@ -81,6 +81,9 @@ def check(config: DictConfig, context: Any) -> None:
     for key in map(str, config.figure):
         if key not in FigureSpec.__annotations__:
             raise UsageError(unknown(f"key figure.{key}", key, FigureSpec.__annotations__))
+    for key in map(str, config.data):
+        if key not in DataSpec.__annotations__:
+            raise UsageError(unknown(f"key data.{key}", key, DataSpec.__annotations__))
     if config.figure.x not in _AXES:
         raise UsageError(unknown(f"axis figure.x={config.figure.x}", config.figure.x, _AXES))
     ends = config.figure.y_range

@@ -4,6 +4,7 @@ The tables say what version 0.1.0 had, and never change. Whatever else there is 
 so adding it takes no entry here. Its default must give the behaviour from before it existed.
 """
 
+import dataclasses
 import importlib
 import inspect
 from typing import Any
@@ -70,6 +71,8 @@ def essential(settings: Any) -> Any:
         return settings
     if not _is_a_curve(settings):
         return {key: essential(value) for key, value in settings.items()}
+    if isinstance(settings.get("data"), dict):  # a file counts by its contents, wherever it lies
+        settings = settings | {"data": settings["data"] | {"path": None}}
     return _without(settings, _later_defaults(settings))
 
 
@@ -84,6 +87,8 @@ def _is_a_curve(settings: Settings) -> bool:
 
 def _later_defaults(settings: Settings) -> Settings:
     defaults = {k: v for k, v in later_top_level_keys().items() if k in schema.SETTINGS}
+    if "data" in settings:  # only a table's curve stores these keys
+        defaults["data"] = dataclasses.asdict(schema.DataSpec())
     for group, node in settings.items():
         if isinstance(node, dict) and "_target_" in node:
             common = schema.defaults().get(group, {})  # keys of every option, such as teacher.flip

@@ -71,12 +71,25 @@ def for_hydra(arguments: list[str]) -> list[str]:
     for argument in arguments:
         if not argument.startswith("out="):
             limits.check_brackets(argument, f"{argument[:30]}…")
-    return [
-        "out=" + QuotedString(os.path.expanduser(a[4:]), Quote.single).with_quotes()
-        if a.startswith("out=")
-        else a
-        for a in arguments
-    ]
+    return [_as_text(argument) for argument in arguments]
+
+
+def _as_text(argument: str) -> str:
+    """So is a column's name. In a table's file or label, a comma still separates a sweep's."""
+
+    def quoted(text: str) -> str:
+        return QuotedString(text, Quote.single).with_quotes()
+
+    key, _, value = argument.partition("=")
+    if argument.startswith("out="):
+        return "out=" + quoted(os.path.expanduser(value))
+    if argument == "data.decimal=,":
+        return "data.decimal=','"
+    if key in ("data.path", "data.label") and not re.match(r"['\"]|$", value):
+        parts = value.split(",")
+        is_plain = all(re.fullmatch(r"[A-Za-z_/.][\w/.-]*", part, re.ASCII) for part in parts)
+        return argument if is_plain else f"{key}={','.join(map(quoted, parts))}"
+    return argument
 
 
 class SweepCallback(Callback):

@@ -1,4 +1,4 @@
-"""The keys of a config and their types. Their defaults are in conf/config.yaml."""
+"""The keys of a config and their types. The defaults not given here are in conf/config.yaml."""
 
 import functools
 from dataclasses import dataclass, field, fields
@@ -12,7 +12,10 @@ from ..request import FigureSpec
 
 GROUPS = ("teacher", "student", "trainer", "rule", "selection", "inputs")
 # The keys that decide the results. The others only say where and how they are computed.
-SETTINGS = (*GROUPS, "n", "runs", "alphas", "seed", "dtype", "test_examples", "save_weights")
+SETTINGS = (
+    *GROUPS,
+    *("data", "n", "runs", "alphas", "seed", "dtype", "test_examples", "save_weights"),
+)
 
 _PACKAGE = Path(__file__).parents[1]
 # A wheel holds the configs inside the package; a clone holds them beside it.
@@ -26,6 +29,20 @@ class CurveSpec:
 
 
 @dataclass
+class DataSpec:
+    """A table in place of teacher and inputs. See `data_curve`."""
+
+    path: str | None = None
+    label: str | None = None
+    drop: Any = field(default_factory=list)  # one name, or a list
+    sizes: Any = None
+    bias: bool = True
+    standardize: bool = True
+    task: str = "auto"
+    decimal: str = "."
+
+
+@dataclass
 class Config:
     # A group's keys are the arguments of its `_target_`, which checks them.
     teacher: Any = MISSING
@@ -34,6 +51,7 @@ class Config:
     rule: Any = MISSING
     selection: Any = MISSING
     inputs: Any = MISSING
+    data: DataSpec = field(default_factory=DataSpec)
     n: int = MISSING
     runs: int = MISSING
     alphas: Any = MISSING

@@ -16,7 +16,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard import summary
 
 from perceptron_torch import Curve
-from perceptron_torch.quantities import LEARNING_ERROR
+from perceptron_torch.quantities import EXAMPLES, LEARNING_ERROR
 
 from ..store import keys
 from ..store.folder import Folder
@@ -40,11 +40,19 @@ def write_image(folder: Folder, png: bytes) -> None:
     _write(folder, "all_curves", [_image("curves/figure", png)])
 
 
-def _over_load(curve: Curve, line: str | None) -> Iterator[Stamped]:
+def _steps(curve: Curve) -> tuple[list[int], str]:
+    """One for each load, and what they count."""
+    if curve.outline.axis == EXAMPLES:
+        return curve.outline.counts, "examples"
     # A step is a whole number, and a repeated one would erase the point before it.
     scale = 1000
     while len(set(steps := np.rint(scale * curve.alphas).astype(int).tolist())) < len(steps):
         scale *= 10
+    return steps, f"{scale} α"
+
+
+def _over_load(curve: Curve, line: str | None) -> Iterator[Stamped]:
+    steps, unit = _steps(curve)
     for metric in curve.metrics:
         if line is not None and metric not in curve.theory.lines[line]:
             continue
@@ -56,7 +64,7 @@ def _over_load(curve: Curve, line: str | None) -> Iterator[Stamped]:
         # Groups are shown in alphabetical order, so the leading metric opens the page.
         group = "curves" if metric in (curve.metrics[0], LEARNING_ERROR) else "more_curves"
         for step, value in zip(steps, values, strict=True):
-            yield step, _scalar(f"{group}/{metric} (step = {scale} α)", value)
+            yield step, _scalar(f"{group}/{metric} (step = {unit})", value)
 
 
 def _trajectories(curve: Curve) -> Iterator[Stamped]:
@@ -76,7 +84,7 @@ def _settings_and_verdict(entry: Entry) -> Iterator[Stamped]:
     }
     # Without the experiment's record, TensorBoard shows the columns of all runs, not one run's.
     _, start, end = summary.hparams(settings, {})
-    text = "\n".join([entry.label, str(tables.short_table(entry.curve)), *entry.curve.notes])
+    text = "\n".join([entry.label, tables.short_tables(entry.curve), *entry.curve.notes])
     # Indented, so that Markdown leaves it as it is.
     verdict = summary.text("verdict", textwrap.indent(text.strip("\n"), "    ", lambda _: True))
     yield from ((0, record) for record in (start, end, verdict))

@@ -1,11 +1,13 @@
 """Statistics across jobs: pooled seeds, paired trainers, and the limit of large N."""
 
-from collections.abc import Callable
+import dataclasses
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from perceptron_torch import Curve
 from perceptron_torch.curves import mean_and_error, or_none
+from perceptron_torch.quantities import EXAMPLES
 from perceptron_torch.simulation.chunks import join
 
 from ..request import FigureSpec
@@ -45,8 +47,10 @@ def paired_differences(entries: list[Entry]) -> list[Row]:
             mean, sem = mean_and_error(other.curve.values(metric) - baseline.curve.values(metric))
             names = {"curve": other.label, "minus": baseline.label, "metric": metric}
             rows += [
-                names | {"alpha": float(alpha), "difference": float(d), "sem": or_none(error)}
-                for alpha, d, error in zip(baseline.curve.alphas, mean, sem, strict=True)
+                names
+                | {"alpha": float(alpha), "difference": float(mean[i]), "sem": or_none(sem[i])}
+                | {"examples": baseline.curve.outline.counts[i]}
+                for i, alpha in enumerate(baseline.curve.alphas)
             ]
     return rows
 
@@ -58,7 +62,7 @@ def extrapolations(entries: list[Entry]) -> list[Row]:
     """
     rows, varied = [], keys.differing([entry.flat for entry in entries])
     for group in _alike_but(entries, lambda key: key == "n"):
-        if len(group) < 2:
+        if len(group) < 2 or "n" not in group[0].settings:
             continue
         group.sort(key=lambda entry: entry.settings["n"])
         sizes, metric = np.array([e.settings["n"] for e in group]), group[0].curve.metrics[0]
@@ -111,27 +115,45 @@ def against_key(entries: list[Entry], key: str, metric: str) -> tuple[list[Serie
     for group in _alike_but(entries, lambda name: name == key):
         group.sort(key=lambda entry: _with_single_load(entry)[key])
         x = np.array([_with_single_load(entry)[key] for entry in group], dtype=float)
-        curves = [entry.curve for entry in group]
-        columns = [curve.values(metric)[:, 0] for curve in curves]
-        valid = np.concatenate([curve.theory.valid for curve in curves])
-        lines = {
-            name: (x, np.concatenate([c.theory.at(c.alphas, metric, name) for c in curves]))
-            for name, line in curves[0].theory.lines.items()
-            if metric in line
-        }
-        series.append(summarise(keys.describe(group[0].flat, others), x, columns, valid, lines))
+        label = keys.describe(group[0].flat, others)
+        series.append(_across(label, x, [entry.curve for entry in group], metric))
     values = [_with_single_load(entry)[key] for entry in entries]
     is_log = 0 < 20 * min(values) < max(values)
-    return series, FigureSpec(x="load" if key == "alphas" else key, y=[metric], log_x=is_log)
+    axis = {"alphas": "load", "data.sizes": EXAMPLES.column}.get(key, key)
+    return series, FigureSpec(x=axis, y=[metric], log_x=is_log)
+
+
+def against_width(curves: Sequence[tuple[str, Curve]], metric: str) -> list[Series]:
+    """Curves of one label form one series along N. Each gives its last load."""
+    series = []
+    for label in dict.fromkeys(label for label, _ in curves):
+        group = sorted((c for name, c in curves if name == label), key=lambda c: c.outline.n)
+        one = _across(label, np.array([c.outline.n for c in group]), group, metric)
+        series.append(dataclasses.replace(one, is_limit=False))
+    return series
+
+
+def _across(label: str, x: np.ndarray, curves: list[Curve], metric: str) -> Series:
+    """One point from each curve."""
+    columns = [curve.values(metric)[:, -1] for curve in curves]
+    valid = np.array([curve.theory.valid[-1] for curve in curves])
+    lines = {
+        name: (x, np.array([c.theory.at(c.alphas, metric, name)[-1] for c in curves]))
+        for name, line in curves[0].theory.lines.items()
+        if metric in line
+    }
+    one = summarise(label, x, columns, valid, lines)
+    return dataclasses.replace(one, is_limit=curves[0].outline.axis != EXAMPLES)
 
 
 def _with_single_load(entry: Entry) -> keys.Flat:
-    return entry.flat | {"alphas": entry.settings["alphas"][-1]}
+    return entry.flat | {entry.loads_key: entry.flat[entry.loads_key][-1]}
 
 
 def _alike_but(entries: list[Entry], is_free: Callable[[str], bool]) -> list[list[Entry]]:
     groups: dict[str, list[Entry]] = {}
     for entry in entries:
         fixed = {key: value for key, value in entry.flat.items() if not is_free(key)}
+        fixed.pop("data.path", None)  # a table is known by its contents
         groups.setdefault(keys.fingerprint(fixed), []).append(entry)
     return list(groups.values())

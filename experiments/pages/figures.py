@@ -20,7 +20,7 @@ from perceptron_torch.quantities import EXAMPLE_WEIGHT, metric_named
 from ..request import FigureSpec
 from ..store.results import Results
 from . import comparisons
-from .series import Series, series_of
+from .series import Series, on_own_axis, series_of
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
@@ -28,11 +28,13 @@ _MARKERS = "osD^vPX"
 _PER_PANEL = 7
 _AXIS_LABELS = {
     "load": "load α = P/N",
+    "examples": "training examples P",
     "stability": "stability Δ",
     "trainer.epsilon": "ε",
     "trainer.penalty": "penalty λ",
     "teacher.gain": "teacher gain $\\gamma_T$",
     "n": "N",
+    "width": "width N",
 }
 
 
@@ -133,6 +135,9 @@ def _contents(
 ) -> tuple[list[Series], FigureSpec]:
     default = [str(EXAMPLE_WEIGHT)] if spec.x == "stability" else curves[0][1].metrics[:1]
     spec = dataclasses.replace(spec, y=spec.y or default)
+    if spec.x == "width":
+        return comparisons.against_width(curves, spec.y[0]), dataclasses.replace(spec, y=spec.y[:1])
+    spec = on_own_axis(spec, [curve.outline for _, curve in curves])
     return [one for label, curve in curves for one in series_of(label, curve, spec)], spec
 
 
@@ -189,9 +194,8 @@ def _key(
     if is_unlabelled and any(len(one.x) for one in series):
         key.append((mark(marker="o", ls=""), "simulation ± standard error"))
     for name in dict.fromkeys(name for one in series for name in one.lines):
-        key.append(
-            (mark(ls=_dashes(name)), "theory, N → ∞" if name == THEORY else f"{name} (reference)")
-        )
+        theory = "theory, N → ∞" if all(one.is_limit for one in series) else "theory"
+        key.append((mark(ls=_dashes(name)), theory if name == THEORY else f"{name} (reference)"))
     if any(one.quartiles and (one.quartiles.median <= top).any() for one in series):
         key.append((mark(marker="o", mfc="white", ls=""), "median and quartiles, no verdict"))
     if any(len(_beyond(one, top)) for one in series):

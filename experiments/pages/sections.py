@@ -16,7 +16,8 @@ from .tables import Row, Table, number, with_error
 HOW_TO_READ = (
     "Points are means over runs with their standard errors, and solid lines are the theory for "
     "N → ∞. A row, one metric at one load, agrees when it is within a margin of statistical and "
-    "finite-size error that is under 10% of the value; with a wider margin it is inconclusive."
+    "finite-size error that is under 10% of the value; with a wider margin it is inconclusive. "
+    "A table's theory is an approximation for its own rows, and its margin allows 5% for that."
 )
 _MOST_CURVES_DRAWN = 42
 _MOST_TABLE_ROWS = 60
@@ -50,14 +51,15 @@ def preset_section(preset: Folder, out: Folder) -> Section:
 def verdict_section(title: str, entries: list[Entry]) -> Section:
     rows = [entry.curve.rows() for entry in entries]
     overview = [
-        [entry.label or "all", str(entry.settings["n"]), str(entry.curve.runs), tables.tally(own)]
+        [entry.label or "all", str(entry.curve.outline.n), str(entry.curve.runs), tables.tally(own)]
         for entry, own in zip(entries, rows, strict=True)
     ]
     found = [Table(["curve", "N", "runs", "verdicts over all metrics and loads"], overview)]
+    axis = tables.common_axis(entry.curve.outline for entry in entries)
     differing = [
         [
             e.label,
-            number(r["alpha"]),
+            axis.number(r[axis.column]),
             r["metric"],
             with_error(r["mean"], r["sem"]),
             number(r["theory"]),
@@ -70,7 +72,8 @@ def verdict_section(title: str, entries: list[Entry]) -> Section:
     if differing:
         found.append(
             Table(
-                ["curve", "α", "metric", "simulation", "theory", ""], differing[:_MOST_TABLE_ROWS]
+                ["curve", axis.symbol, "metric", "simulation", "theory", ""],
+                differing[:_MOST_TABLE_ROWS],
             )
         )
     if facts := tables.facts_table([e.label for e in entries], [e.curve for e in entries]):
@@ -105,8 +108,11 @@ def metric_sections(entries: list[Entry], out: Folder) -> list[Section]:
             figure = figures.figure_of([(e.label, e.curve) for e in drawn], FigureSpec(y=[metric]))
         else:
             series, spec = comparisons.against_key(having, key, metric)
-            loads = {entry.settings["alphas"][-1] for entry in having}
-            title = f"α = {min(loads):g}" if len(loads) == 1 else ""
+            loads = {
+                entry.curve.outline.axis.phrase.format(f"{entry.flat[entry.loads_key][-1]:.10g}")
+                for entry in having
+            }
+            title = loads.pop() if len(loads) == 1 else ""
             figure = figures.compose(series, dataclasses.replace(spec, title=title))
         sections.append(Section(metric, notes, png=save_figure(out, metric, figure)))
     return sections
@@ -115,14 +121,15 @@ def metric_sections(entries: list[Entry], out: Folder) -> list[Section]:
 def comparison_sections(entries: list[Entry], out: Folder) -> list[Section]:
     sections = []
     if rows := comparisons.paired_differences(entries):
-        about = "Under one seed all methods see the same teachers and examples, so runs pair up."
+        about = "Under one seed all methods see the same examples, so runs pair up."
+        axis = tables.common_axis(entry.curve.outline for entry in entries)
         found = _by_metric(
             rows,
-            ["curve", "minus", "α", "difference in {metric}"],
+            ["curve", "minus", axis.symbol, "difference in {metric}"],
             lambda r: [
                 r["curve"],
                 r["minus"],
-                number(r["alpha"]),
+                axis.number(r[axis.column]),
                 with_error(r["difference"], r["sem"]),
             ],
         )

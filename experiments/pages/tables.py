@@ -3,13 +3,15 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from perceptron_torch import Curve
-from perceptron_torch.quantities import metric_named
+from perceptron_torch.curves import Outline
+from perceptron_torch.predictions import THEORY
+from perceptron_torch.quantities import LOAD, Axis, metric_named
 from perceptron_torch.verdict import AGREES, DIFFERS, INCONCLUSIVE, NO_THEORY
 
 Row = dict[str, Any]
@@ -52,9 +54,22 @@ def spread(count: int, most: int) -> list[int]:
     return sorted({round(i) for i in np.linspace(0, count - 1, min(count, most))})
 
 
-def short_table(curve: Curve, most: int = 8) -> Table:
-    """The leading metric at a few loads, among them the peak and the first that differ."""
-    rows = [row for row in curve.rows() if row["metric"] == curve.metrics[0]]
+def common_axis(outlines: Iterable[Outline]) -> Axis:
+    """Every curve has a load, so that serves where tables meet other curves."""
+    axes = {outline.axis for outline in outlines}
+    return axes.pop() if len(axes) == 1 else LOAD
+
+
+def short_tables(curve: Curve, most: int = 8) -> str:
+    """Of the leading metric and, if only another has a theory, of that one too."""
+    predicted = [metric for metric in curve.metrics if metric in curve.theory.lines.get(THEORY, {})]
+    metrics = dict.fromkeys([curve.metrics[0], *predicted[:1]])
+    return "\n\n".join(str(_short_table(curve, metric, most)) for metric in metrics)
+
+
+def _short_table(curve: Curve, shown_metric: str, most: int) -> Table:
+    """At a few loads, among them the peak and the first that differ."""
+    rows, axis = [row for row in curve.rows() if row["metric"] == shown_metric], curve.outline.axis
     peak = int(np.argmax([row["mean"] for row in rows]))
     differing = [i for i, row in enumerate(rows) if row["verdict"] == DIFFERS][:3]
     shown = {
@@ -65,15 +80,15 @@ def short_table(curve: Curve, most: int = 8) -> Table:
     chosen = [metric for metric in curve.metrics if metric_named(metric).is_chosen]
     cells = [
         [
-            number(rows[i]["alpha"]),
+            axis.number(rows[i][axis.column]),
             with_error(rows[i]["mean"], rows[i]["sem"]),
             number(rows[i]["theory"]),
             rows[i]["verdict"],
-            *(number(curve.values(metric)[0, i]) for metric in chosen),
+            *(number(np.median(curve.values(metric)[:, i])) for metric in chosen),
         ]
         for i in sorted(shown)
     ]
-    return Table(["α", curve.metrics[0], "theory", "verdict", *chosen], cells)
+    return Table([axis.symbol, shown_metric, "theory", "verdict", *chosen], cells)
 
 
 def tally(rows: Sequence[Row]) -> str:

@@ -38,7 +38,12 @@ def varied(flats: Sequence[Flat]) -> list[str]:
 
 def differing(flats: Sequence[Flat]) -> list[str]:
     """The varied keys that a label needs."""
-    return [key for key in varied(flats) if not _follows_its_group(key, flats)]
+    found = [key for key in varied(flats) if not _follows_its_group(key, flats)]
+    if "data.contents" not in found:  # one table under several names is one table
+        return [key for key in found if key != "data.path"]
+    files = {(flat.get("data.path"), flat.get("data.contents")) for flat in flats}
+    is_told_by_name = len(files) == len({path for path, _ in files})
+    return [key for key in found if not (key == "data.contents" and is_told_by_name)]
 
 
 def describe(flat: Flat, keys: Sequence[str]) -> str:
@@ -62,6 +67,8 @@ def show(value: Any) -> str:
         return f"[{show(value[0])} to {show(value[-1])}, {len(value)} values]"
     if isinstance(value, list):
         return "[" + ", ".join(map(show, value)) + "]"
+    if isinstance(value, str) and re.fullmatch("[0-9a-f]{64}", value):  # a file's SHA-256
+        return value[:10]
     return f"{value:.10g}" if isinstance(value, float) else str(value)
 
 

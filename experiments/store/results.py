@@ -1,5 +1,6 @@
 """Stored runs, read back as curves. Reading runs no code."""
 
+import inspect
 import os
 import warnings
 from collections.abc import Iterator, Sequence
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from perceptron_torch import Curve, Student, Teacher, activations
+from perceptron_torch import Curve, Teacher, activations
 from perceptron_torch.activations import Activation
 from perceptron_torch.curves import Outline
 
@@ -20,6 +21,8 @@ from . import arrays, keys
 from .files import Damaged, read_json
 from .folder import Folder
 from .manifest import MANIFEST, Manifest, find_folders
+
+_LOADS = "alphas", "data.sizes"
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +37,11 @@ class Entry:
     @property
     def flat(self) -> keys.Flat:
         return keys.flatten(self.settings)
+
+    @property
+    def loads_key(self) -> str:
+        """The flat key that lists the curve's points."""
+        return "data.sizes" if "data" in self.settings else "alphas"
 
 
 class Results(Sequence[Curve]):
@@ -61,14 +69,14 @@ class Results(Sequence[Curve]):
         if len(self) == 1:
             return self[0].rows()
         flats = [entry.flat for entry in self.entries]
-        varied = [key for key in keys.varied(flats) if key != "alphas"]
+        varied = [key for key in keys.varied(flats) if key not in _LOADS]
         return [
             row | {"curve": entry.label} | {key: flat.get(key) for key in varied}
             for entry, flat in zip(self.entries, flats, strict=True)
             for row in entry.curve.rows()
         ]
 
-    def student(self, alpha: float, run: int = 0, activation: Activation | None = None) -> Student:
+    def student(self, alpha: float, run: int = 0, activation: Activation | None = None) -> Any:
         """As `Curve.student`, where there is one curve."""
         return self._only().student(alpha, run, activation)
 
@@ -158,7 +166,7 @@ def load_entry(folder: Folder) -> Entry:
     except (KeyError, TypeError) as error:
         raise Damaged(folder.path / MANIFEST, error) from error
     values = arrays.load_runs(folder, settings["runs"], len(alphas))
-    networks = _built_in(settings["teacher"]), _built_in(settings["student"])
+    networks = _built_in(settings.get("teacher")), _built_in(settings.get("student"))
     curve = Curve(outline, values, arrays.load_theory(folder, alphas), networks)
     return Entry(label, growth.completed(settings), curve, tuple(manifest.get("corrections", ())))
 
@@ -169,7 +177,7 @@ def labelled(entries: list[Entry]) -> list[Entry]:
     if not all(labels) or len(set(labels)) < len(labels):
         flats = [entry.flat for entry in entries]
         varied = keys.differing(flats)
-        essential = [k for k in varied if k not in ("alphas", "save_weights", "test_examples")]
+        essential = [k for k in varied if k not in (*_LOADS, "save_weights", "test_examples")]
         labels = [keys.describe(flat, essential) for flat in flats]
         if len(set(labels)) < len(labels):
             labels = [keys.describe(flat, varied) for flat in flats]
@@ -184,15 +192,18 @@ def _have_equal_values(one: Curve, other: Curve) -> bool:
 
 
 def _natural_order(entry: Entry) -> list[tuple[str, bool, Any]]:
-    flat = entry.flat | {"alphas": entry.settings["alphas"][0]}
+    flat = entry.flat | {entry.loads_key: entry.flat[entry.loads_key][0]}
     return [
         (key, False, value) if isinstance(value, int | float) else (key, True, str(value))
         for key, value in flat.items()
     ]
 
 
-def _built_in(node: dict[str, Any]) -> Activation | None:
+def _built_in(node: dict[str, Any] | None) -> Activation | None:
+    if node is None:  # as for a table
+        return None
     module, _, name = node["_target_"].rpartition(".")
     if module != activations.__name__ or name not in activations.__all__:
         return None
-    return getattr(activations, name)(node.get("gain", 1.0))
+    kind = getattr(activations, name)
+    return kind(**{key: node[key] for key in inspect.signature(kind).parameters if key in node})

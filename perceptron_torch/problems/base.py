@@ -1,4 +1,4 @@
-"""The two interfaces of a learning problem: `Problem` describes it, and `Source` plays it."""
+"""The two interfaces of a learning problem: `Problem` describes it, and `Source` samples it."""
 
 import copy
 import math
@@ -16,7 +16,7 @@ from .._quadrature import Array
 from .._streams import Streams
 from ..activations import frozen_copy
 from ..perceptron import Student, design_matrix
-from ..quantities import Metric
+from ..quantities import LOAD, Axis, Metric
 
 _LOADS_AT_ONCE = 16  # whose learning errors come from one product
 
@@ -50,6 +50,8 @@ class Problem(ABC):
     teacher: nn.Module | None = None  # the teacher's, if there is a teacher
     output_noise: float = 0.0
     flip: float = 0.0
+    axis: Axis = LOAD
+    notes: Sequence[str] = ()  # what a reader of its curve must know
 
     @property
     @abstractmethod
@@ -60,6 +62,11 @@ class Problem(ABC):
     @abstractmethod
     def label_power(self) -> float:
         """⟨y²⟩, against which an error is small or large."""
+
+    @property
+    def weight_size(self) -> int:
+        """How many numbers one student has."""
+        return self.n
 
     @abstractmethod
     def source(self, streams: Streams, count: int) -> "Source":
@@ -110,17 +117,21 @@ class Source(ABC):
         activation = copy.deepcopy(self.student).to(first_inputs.dtype)
         return Student.from_weight(torch.zeros_like(first_inputs), activation)
 
-    @abstractmethod
     def score(self, weights: Tensor) -> dict[str, Array]:
         """The problem's own metrics [runs, loads], for weights [runs, loads, N]."""
+        raise NotImplementedError
+
+    def scores(self, weights: Tensor, counts: Sequence[int]) -> dict[str, Array]:
+        """Write this in place of `score` where it matters how many examples were learnt."""
+        return self.score(weights)
 
     def score_on_test_set(self, weights: Tensor) -> dict[str, Tensor]:
         """The metrics that are estimated on further examples, if any."""
         return {}
 
-    def hidden_weights(self) -> dict[str, Tensor]:
-        """What `save_weights` keeps besides the students."""
-        return {}
+    def saved_weights(self, weights: Tensor) -> dict[str, Tensor]:
+        """All that `save_weights` keeps."""
+        return {"student": weights}
 
     def outputs(self, weights: Tensor, inputs: Tensor) -> Tensor:
         """[runs, loads, P] for weights [runs, loads, N] and float64 inputs [runs, P, N]."""

@@ -46,7 +46,7 @@ class Featured(ScoredByTesting):
     def bias(self, metric: Metric, predicted: Array, alphas: Array) -> Array:
         bias = finite_size.bias_with_structure(metric, predicted, alphas * self.n, self.n)
         is_sampled = type(self.inputs) is not RandomFeatures
-        return bias + finite_size.feature_bias(predicted, self.inputs.dimension, is_sampled)
+        return bias + finite_size.feature_bias(metric, predicted, self.inputs.dimension, is_sampled)
 
     def doubts(self, alphas: Array, keeps_examples: bool) -> dict[str, Array]:
         is_few = np.full(len(alphas), not finite_size.has_enough_dimensions(self.inputs.dimension))
@@ -69,7 +69,9 @@ class Featured(ScoredByTesting):
             moments = features.random_feature_moments(
                 directions, activation, teachers, self.teacher_profile
             )
-            return features.modes_of(*moments, self.labels)
+            z = torch.from_numpy(rng.standard_normal((features.SAMPLES_KEPT, inputs.dimension)))
+            samples = inputs.function(self.n)(z).numpy()
+            return features.modes_of(*moments, self.labels, samples=samples)
         count = math.ceil(max(_SAMPLES_PER_FEATURE * self.n, _LEAST_SAMPLES) / _BLOCK)
         function = inputs.function(self.n)
 

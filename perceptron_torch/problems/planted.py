@@ -39,6 +39,7 @@ from ..quantities import (
     PROJECTION,
     SQUARED_NORM,
     TEST_ERROR,
+    TEST_MISCLASSIFIED,
     Metric,
     metric_named,
 )
@@ -46,7 +47,6 @@ from ..theory.generalization import generalization_error, linear_student_error
 from ..theory.labels import Labels
 from .base import Examples, Problem, Source
 
-TEST_MISCLASSIFIED = "test_misclassified"
 _TEST_BLOCK = 256  # fresh inputs that are drawn at once
 
 
@@ -285,5 +285,5 @@ class TeacherSource(Source):
         inputs = self.draw(count, Purpose.TEST).double()
         return inputs, field_of(self.teacher_weight.double(), inputs)
 
-    def hidden_weights(self) -> dict[str, Tensor]:
-        return {"teacher": self.teacher_weight}
+    def saved_weights(self, weights: Tensor) -> dict[str, Tensor]:
+        return {"student": weights, "teacher": self.teacher_weight}

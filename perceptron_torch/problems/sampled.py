@@ -15,8 +15,8 @@ from .._quadrature import Array
 from .._streams import Purpose, Streams
 from ..activations import Sign, gives_signs
 from ..perceptron import field_of
-from ..quantities import TEST_ERROR, Metric, metric_named
-from .planted import TEST_MISCLASSIFIED, Planted, TeacherExamples, TeacherSource
+from ..quantities import TEST_ERROR, TEST_MISCLASSIFIED, Metric
+from .planted import Planted, TeacherExamples, TeacherSource
 
 _TEST_EXAMPLES = 1000  # unless the user asks for a number
 _BLOCK = 64  # examples from one call of `sample`; fixed, so that adding a load changes no draw
@@ -32,7 +32,7 @@ class ScoredByTesting(Planted):
 
     @property
     def leading_metric(self) -> Metric:
-        return metric_named(TEST_MISCLASSIFIED) if type(self.student) is Sign else TEST_ERROR
+        return TEST_MISCLASSIFIED if type(self.student) is Sign else TEST_ERROR
 
 
 class TestingSource(TeacherSource):
@@ -50,9 +50,18 @@ class TestingSource(TeacherSource):
 class Sampled(ScoredByTesting):
     """Inputs from any object's `sample`, and a teacher that is uniform on the sphere."""
 
+    notes = (
+        "The inputs have their own sample: errors come from fresh examples, without a theory.",
+    )
+
     def __init__(self, *parts: Any, **details: Any) -> None:
         super().__init__(*parts, **details)
-        self.block(np.random.default_rng(0))  # refuse before any work
+        rng = np.random.default_rng(0)
+        if np.array_equal(self.block(rng), self.block(rng)):
+            raise _checks.SettingError(
+                f"inputs={self.inputs} gives the same rows on every call, so a student would be "
+                "tested on what it learnt: draw fresh ones"
+            )
 
     def source(self, streams: Streams, count: int) -> "SampledSource":
         return SampledSource(self, streams, count)

@@ -3,7 +3,8 @@
 metric/NAME            [runs, loads]
 converged              [runs, loads]
 trace/AXIS/NAME        [traced runs, traced loads, points]
-weight/student         [runs, loads, N], with save_weights
+weight/student         [runs, loads, N], with save_weights; for a table [runs, loads, K, N]
+weight/bias            [runs, loads, K], likewise, for a table
 weight/teacher         [runs, N], with save_weights
 axis/AXIS              [points], the same in every chunk that has it
 """

@@ -81,14 +81,14 @@ def _scores(
         if not weights.isfinite().all():
             raise SettingError(
                 f"trainer={procedure.trainer} gave weights that are infinite or NaN: check that it "
-                "suits this teacher and student"
+                "suits this student and these examples"
             )
-        scored |= source.score(weights)
-        if procedure.keeps_examples and LEARNING_ERROR not in given:
+        scored |= source.scores(weights, procedure.counts)
+        if procedure.keeps_examples and LEARNING_ERROR not in given | scored:
             scored[LEARNING_ERROR] = source.learning_errors(weights, procedure.counts)
         scored |= source.score_on_test_set(weights)
         if options.save_weights:
-            saved = {"student": weights} | source.hidden_weights()
+            saved = source.saved_weights(weights)
 
     chunk = {f"metric/{name}": as_numpy(values) for name, values in (scored | given).items()}
     chunk |= {f"weight/{role}": as_numpy(values) for role, values in saved.items()}

@@ -37,7 +37,7 @@ class Job:
         self.procedure, self.options = bind(trainer, problem, counts, is_simulated), options
         if options.save_weights:
             self.procedure.require_weights()
-        notes += self.procedure.notes
+        notes += [*problem.notes, *self.procedure.notes]
         if self.procedure.teacher_informed:
             notes.append("Teacher-informed: this trainer uses knowledge that a student lacks.")
         self.outline = Outline(
@@ -49,6 +49,7 @@ class Job:
             output_noise=problem.output_noise,
             flip=problem.flip,
             notes=notes,
+            along=problem.axis.column,
         )
         if is_simulated:
             self.plan = plan(self.procedure, options)

@@ -65,17 +65,17 @@ def plan(procedure: Procedure, options: Options) -> Plan:
     stored = _stored_bytes(procedure, options)
     fitting = int((options.memory_gb * 1e9 - stored) // per_run)
     if fitting < 1:
+        largest = problem.axis.where([counts[-1] / problem.n], problem.n)
         raise _checks.SettingError(
-            f"memory_gb={options.memory_gb:g} is too little: n={problem.n}, runs={runs} and α up "
-            f"to {counts[-1] / problem.n:g} need {(per_run + stored) / 1e9:.3g} GB; raise it or "
-            "lower those"
+            f"memory_gb={options.memory_gb:g} is too little: n={problem.n}, runs={runs} and up "
+            f"to {largest} need {(per_run + stored) / 1e9:.3g} GB; raise it or lower those"
         )
     if options.device.type == "cuda":
         return Plan(min(runs, fitting, _runs_on_the_gpu(per_run, options)), 1)
     threads = min(torch.get_num_threads(), fitting, runs) if needs.threaded else 1
-    largest = min(needs.runs_at_once, fitting // threads)
+    most = min(needs.runs_at_once, fitting // threads)
     # Chunks of equal size, so that no thread waits for the last one.
-    rounds = math.ceil(runs / (largest * threads))
+    rounds = math.ceil(runs / (most * threads))
     return Plan(math.ceil(runs / (rounds * threads)), threads)
 
 
@@ -84,7 +84,7 @@ def _stored_bytes(procedure: Procedure, options: Options) -> int:
     loads = len(procedure.counts)
     per_run = 8 * (_MOST_METRICS * loads + TRACED_LOADS * procedure.trace_size)
     if options.save_weights:
-        per_run += options.dtype.itemsize * (loads + 1) * procedure.problem.n
+        per_run += options.dtype.itemsize * (loads + 1) * procedure.problem.weight_size
     return 2 * options.runs * per_run
 
 

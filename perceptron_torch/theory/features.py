@@ -15,7 +15,7 @@ from .labels import Labels
 from .spectral import Modes
 
 SMALLEST_EIGENVALUE = 1e-12  # relative to the largest; below it, a mode counts as absent
-_SAMPLES_KEPT = 10_000  # to tell how far the features are from Gaussian
+SAMPLES_KEPT = 10_000  # to tell how far the features are from Gaussian
 
 
 def hermite_coefficients(profile: Profile, order: int) -> Array:
@@ -46,7 +46,7 @@ def sampled_modes(blocks: Iterable[tuple[Array, Array]], labels: Labels) -> Mode
     moments, correlations, power, count = np.zeros(()), np.zeros(()), 0.0, 0
     kept: list[Array] = []
     for features, clean in blocks:
-        if count < _SAMPLES_KEPT:
+        if count < SAMPLES_KEPT:
             kept.append(features)
         moments, correlations = moments + features.T @ features, correlations + features.T @ clean
         power, count = power + np.square(clean).mean(1).sum(), count + len(features)

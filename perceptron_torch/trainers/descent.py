@@ -46,7 +46,12 @@ class Descent(Trainer):
                 "optimizer", self.optimizer, "an elementwise one such as torch.optim.SGD"
             )
 
-    def fit(self, student: Student | Readout, inputs: Any, targets: Any) -> Fit:
+    def fit(self, student: Student | Readout, inputs: Any, targets: Any = None) -> Fit:
+        if targets is None:
+            raise _checks.SettingError(
+                "descent needs all examples at once: give inputs and targets, or use Ridge for "
+                "batches"
+            )
         data, goal = Data.of_either(student, inputs, targets), self._goal()
         space = Coordinates(student, data, goal.held_out)
         is_closed = _has_closed_form(self, space.activation, goal.held_out)
@@ -68,6 +73,13 @@ class Descent(Trainer):
                 f"{int(is_stalled.sum())} of {len(task.X)} runs stalled far from the minimum, as "
                 "the columns differ in size or nearly depend on each other: standardise them, or "
                 f"use Pseudoinverse{unless}",
+                RuntimeWarning,
+                stacklevel=2,
+            )
+        if goal.epsilon is not None and not outcome.steps.any():
+            warnings.warn(
+                f"descent stopped at step 0, having learnt nothing: epsilon={goal.epsilon:g} is in "
+                "the squared units of the labels, averaged over the outputs; lower it",
                 RuntimeWarning,
                 stacklevel=2,
             )

@@ -110,6 +110,7 @@ def test_an_open_tensorboard_sees_an_overwritten_run(cli):
     assert sum(path.stat().st_size > 0 for path in Path("a/simulation").iterdir()) == 1
 
 
+@pytest.mark.slow
 def test_each_difference_stands_under_its_own_metric(cli):
     cli(
         "run -m n=10,20 runs=3 alphas=2 teacher=sign student=linear,sign trainer=online "
@@ -124,6 +125,7 @@ def test_each_difference_stands_under_its_own_metric(cli):
 
 
 @pytest.mark.parametrize("lose", [Path.unlink, lambda path: path.write_text("")])
+@pytest.mark.slow
 def test_without_its_ledger_a_folder_opens_and_still_knows_its_chunks(cli, lose):
     cli(f"{RUN} out=a")
     cli(f"{RUN} teacher.gain=2 out=b")
@@ -135,6 +137,7 @@ def test_without_its_ledger_a_folder_opens_and_still_knows_its_chunks(cli, lose)
 
 
 @pytest.mark.parametrize("lose", [shutil.rmtree, lambda job: (job / "manifest.json").unlink()])
+@pytest.mark.slow
 def test_a_lost_job_is_named(cli, lose):
     cli(f"{RUN} -m seed=0,1 out=a")
     lose(job := max(Path("a").glob("seed=*")))
@@ -143,6 +146,7 @@ def test_a_lost_job_is_named(cli, lose):
 
 
 @pytest.mark.parametrize("text", ["{", "5"])
+@pytest.mark.slow
 def test_a_damaged_plan_does_not_block_a_report(cli, text):
     cli(f"{RUN} -m seed=0,1 out=a")
     Path("a/.jobs/plan.json").write_text(text)

@@ -149,6 +149,7 @@ def test_an_edited_file_of_ours_is_kept(cli, overwrite):
     assert Path("a/changed-1-results.csv").read_text().endswith("my remark")
 
 
+@pytest.mark.slow
 def test_a_hard_linked_backup_stays_as_it_was(cli):
     cli(f"{KINDS['sweep']} out=a")
     shutil.copytree("a", "backup", copy_function=os.link)
@@ -186,6 +187,7 @@ def test_where_an_open_file_cannot_be_deleted(cli, monkeypatch):
     assert len(list(Path("a").glob("*-*"))) == 2
 
 
+@pytest.mark.slow
 def test_where_there_is_no_flock(cli, monkeypatch):
     """As on some Lustre mounts."""
 
@@ -209,6 +211,7 @@ def test_where_there_is_no_flock(cli, monkeypatch):
         ("sweep", ["results.csv", "report.html", "multirun.yaml", "figures/report-Q.pdf"]),
     ],
 )
+@pytest.mark.slow
 def test_every_edit_survives_an_overwrite(cli, kind, names, is_released):
     cli(f"{KINDS[kind]} out=a")
     if is_released:

@@ -167,6 +167,7 @@ def test_ctrl_c_cancels_the_slurm_jobs(cli, monkeypatch):
     assert Path("cancelled").read_text().split() == ["77_0", "77_1"]
 
 
+@pytest.mark.slow
 def test_an_interrupted_overwrite_goes_on_with_the_jobs_that_it_had_not_reached(
     cli, paste, monkeypatch
 ):

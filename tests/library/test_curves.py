@@ -258,5 +258,6 @@ def test_curves_that_the_first_release_pickled_open():
     pairs = pickle.loads((Path(__file__).parent / "curves_0.1.0.pickle").read_bytes())
     assert len(pairs) == 3
     for curve, rows in pairs:
-        assert curve.rows() == [pytest.approx(row) for row in rows]
+        released = [{column: row[column] for column in rows[0]} for row in curve.rows()]
+        assert released == [pytest.approx(row) for row in rows]
         assert curve.student(2).n == 6

@@ -10,6 +10,7 @@ from torch.utils._pytree import tree_leaves
 
 from perceptron_torch import Readout, Student, Teacher, trainers
 from perceptron_torch.activations import Linear, Sign, Tanh
+from perceptron_torch.examples import Correlated, PowerLaw, RandomFeatures
 from perceptron_torch.simulation.driver import simulate
 from tests.helpers import SIGNS, WAYS, assert_same_values, job_of, problem, small_curve
 
@@ -151,3 +152,20 @@ def test_descent_waits_once_a_block():
 def test_signs_travel_as_packed_bits():
     uploaded = on_pretend_device(*SIGNS, trainers.Online(), [20]).uploaded
     assert {tensor.dtype for tensor in uploaded if tensor.ndim == 3} == {torch.uint8}
+
+
+STRUCTURED = [PowerLaw(), Correlated(torch.eye(16) + 0.5), RandomFeatures(5)]
+
+
+@pytest.mark.parametrize("inputs", STRUCTURED, ids=str)
+@pytest.mark.parametrize("trainer", [trainers.Ridge(), trainers.EarlyStopping()])
+def test_structured_inputs_mix_no_devices(trainer, inputs):
+    assert on_pretend_device(Tanh(), Linear(), trainer, [0.5, 2], inputs=inputs).uploaded
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("inputs", STRUCTURED, ids=str)
+def test_structured_inputs_on_cuda_agree_with_the_cpu(inputs):
+    options = {"n": 16, "inputs": inputs}
+    on_gpu, on_cpu = (small_curve("ridge", device=d, **options) for d in ("cuda", "cpu"))
+    assert_same_values(on_gpu, on_cpu, tolerance=1e-6)

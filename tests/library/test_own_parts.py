@@ -100,6 +100,7 @@ def test_a_teacher_that_negates_the_sign_is_learnt_without_mistakes():
     assert classification_error(teacher, student) == pytest.approx(0, abs=1e-6)
 
 
+@pytest.mark.slow
 def test_the_perceptron_rule_takes_any_teacher_of_signs():
     trainer = Online(rules.Perceptron())
     assert_agrees(learning_curve(above_one, Sign(), trainer, alphas=[1, 4], inputs="gaussian"))

@@ -139,7 +139,7 @@ def test_other_trainers_simulate_and_say_why_they_have_no_theory(kind, trainer):
     curve = small(kind, trainer)
     assert np.isfinite(curve.values(curve.metrics[0])).all()
     assert {row["verdict"] for row in curve.rows()} == {"no theory"}
-    assert "not solved for this kind of problem" in curve.notes[0]
+    assert "not solved for this kind of problem" in " ".join(curve.notes)
 
 
 def test_a_sign_student_on_features_leads_with_its_mistakes():
@@ -151,6 +151,11 @@ def test_a_sign_student_on_features_leads_with_its_mistakes():
 def test_a_wider_student_has_the_features_of_a_narrower_one():
     inputs = RandomFeatures(5)
     assert inputs.directions(9)[:4].equal(inputs.directions(4))
+
+
+class Fixed:
+    def sample(self, *shape):
+        return torch.eye(*shape)
 
 
 class Flat:
@@ -169,6 +174,7 @@ class Flat:
         (lambda: {"inputs": PowerLaw(10)}, "lower the exponent"),
         (lambda: {"inputs": Features(nn.Linear(4, 12), 5)}, "maps float64"),
         (lambda: {"inputs": Features(nn.Softmax(0), 12)}, "row by row"),
+        (lambda: {"inputs": Fixed()}, "same rows on every call"),
         (lambda: {"inputs": Flat()}, r"not \[64\]"),
         (lambda: {"inputs": pd.DataFrame(np.ones((5, 12)))}, "data_curve"),
         (lambda: {"trainer": Ridge("optimal")}, "own sample have no theory"),
@@ -192,9 +198,10 @@ def test_choices_from_the_examples_claim_no_theory(kind, trainer):
     assert {row["verdict"] for row in small(kind, trainer).rows()} == {"no theory"}
 
 
-def test_features_that_few_examples_use_get_no_verdict():
-    directions = RandomFeatures(30).directions(60)
-    rare = Features(lambda z: (z @ directions.T - 2).relu(), 30)
+@pytest.mark.parametrize("as_a_module", [False, True])
+def test_features_that_few_examples_use_get_no_verdict(as_a_module):
+    rare = RandomFeatures(30, lambda field: (field - 2).relu())
+    rare = Features(rare.function(60), 30) if as_a_module else rare
     curve = learning_curve(Tanh(), Linear(), Pseudoinverse(), inputs=rare, n=60, alphas=2, runs=9)
     assert {row["verdict"] for row in curve.rows()} == {"inconclusive"}
     assert "features that few examples use" in curve.notes[0]

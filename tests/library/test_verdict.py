@@ -37,6 +37,7 @@ def test_critical_t_is_corrected_for_the_rows():
 
 
 @pytest.mark.parametrize("setting", [(Tanh(5), Linear(), Pseudoinverse()), (*SIGNS, Online())])
+@pytest.mark.slow
 def test_a_right_theory_hardly_ever_differs(setting):
     options = {"n": 40, "runs": 20, "alphas": [0.3, 0.7, 0.9, 1, 1.3, 2]}
     curves = [learning_curve(*setting, seed=seed, **options) for seed in range(40)]

@@ -14,6 +14,7 @@ from tests.helpers import SIGNS, assert_agrees, design, problem, theory
 
 
 @pytest.mark.parametrize(("n", "flip"), [(100, 0), (200, 0), (100, 0.1)])
+@pytest.mark.slow
 def test_message_passing_reaches_the_bayes_curve(n, flip):
     assert_agrees(
         learning_curve(*SIGNS, MessagePassing(flip), alphas=[1, 5], n=n, runs=100, flip=flip)

@@ -11,6 +11,7 @@ from tests.helpers import assert_agrees
 
 @pytest.mark.parametrize(("n", "runs"), [(100, 200), (200, 80)])
 @pytest.mark.parametrize("trainer", [Gibbs(5, 1), Gibbs(50, 1.5), Gibbs(math.inf, 1)])
+@pytest.mark.slow
 def test_samples_follow_the_replica_solution(n, runs, trainer):
     curve = learning_curve(Tanh(5), Linear(), trainer, alphas=[0.3, 2], n=n, runs=runs)
     assert_agrees(curve)

@@ -117,6 +117,7 @@ def test_a_curve_equals_fit_on_each_prefix(student, make):
 @pytest.mark.parametrize(("n", "runs"), [(100, 600), (400, 80)])
 @pytest.mark.parametrize("teacher", [Tanh(5), Sign(), Linear()])
 @pytest.mark.parametrize("noise", [{}, {"output_noise": 0.4, "flip": 0.05}])
+@pytest.mark.slow
 def test_pseudoinverse_follows_its_theory(n, runs, teacher, noise):
     assert_agrees(
         learning_curve(

@@ -89,6 +89,7 @@ def test_gradient_descent_for_a_relu_with_noise():
     assert_agrees(learning_curve(torch.relu, torch.relu, trainer, alphas=[1, 2], output_noise=0.2))
 
 
+@pytest.mark.slow
 def test_no_rule_beats_expected_stability():
     options = {"alphas": [1, 5, 10], "n": 199, "runs": 200}
     best = learning_curve(*SIGNS, Online(), **options)

@@ -32,7 +32,7 @@ def assert_both_solvers_agree(trainer, student, inputs, targets):
         own = copy.deepcopy(student)
         with warnings.catch_warnings(record=True, action="always") as said:
             fit = dataclasses.replace(trainer, solver=solver).fit(own, inputs, targets)
-        assert bool(said) != fit.converged.all()
+        assert bool(said) != (fit.converged.all() and fit.steps.any())
         results.append((own.state_dict(), fit.steps, fit.converged))
     assert_close(*results, atol=1e-10, rtol=1e-10)
 
