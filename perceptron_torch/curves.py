@@ -1,6 +1,5 @@
 """A simulated learning curve beside its prediction."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -16,7 +15,7 @@ from .activations import Activation, frozen_copy
 from .perceptron import Readout, Student, Teacher
 from .predictions import Theory
 from .quantities import EXAMPLES, LOAD, Axis
-from .verdict import Margin, judge
+from .rows import judged_rows
 
 
 @dataclass(frozen=True)
@@ -97,34 +96,8 @@ class Curve:
 
     def rows(self) -> list[dict[str, Any]]:
         """The rows of results.csv, one per load and metric. A missing number is None."""
-        theory, alphas, unconverged = self.theory, self.alphas, self._unconverged
-        predicted = {metric: theory.at(alphas, metric) for metric in self.metrics}
-        judged_rows = sum(int(np.isfinite(values).sum()) for values in predicted.values())
-        is_valid, unknown = theory.valid & (unconverged == 0), np.full(len(alphas), np.nan)
-        rows: list[dict[str, Any]] = []
-        for metric, expected in predicted.items():
-            mean, sem = mean_and_error(self.values(metric))
-            median = np.median(self.values(metric), axis=0)
-            finite_size = theory.allowance.get(metric, unknown)
-            rounding = theory.rounding.get(metric, unknown)
-            for i, alpha in enumerate(alphas):
-                margin = Margin.of(sem[i], self.runs, judged_rows, finite_size[i], rounding[i])
-                row = {
-                    "alpha": float(alpha),
-                    "metric": metric,
-                    "mean": float(mean[i]),
-                    "sem": or_none(sem[i]),
-                    "median": float(median[i]),
-                    "theory": or_none(expected[i]),
-                    "verdict": judge(mean[i], expected[i], margin, is_valid[i]),
-                    "margin": or_none(margin.total),
-                    "unconverged": int(unconverged[i]),
-                    "teacher_informed": self.outline.teacher_informed,
-                    "examples": self.outline.counts[i],
-                    "statistic": "mean",
-                }
-                rows.append(row)
-        return sorted(rows, key=lambda row: row["alpha"])
+        values = {metric: self.values(metric) for metric in self.metrics}
+        return judged_rows(self.outline, values, self._unconverged, self.theory)
 
     def student(self, alpha: float, run: int = 0, activation: Activation | None = None) -> Any:
         """A trained `Student`. The curve must be made with `save_weights`.
@@ -193,15 +166,3 @@ def _given_or_own(given: Activation | None, own: Activation | None) -> torch.nn.
             "the stored activation is not built in, and loading runs no code: pass activation="
         )
     return frozen_copy(activation)
-
-
-def mean_and_error(values: Array) -> tuple[Array, Array]:
-    """Over the first axis. One run has no standard error, which gives NaN."""
-    mean = values.mean(0)
-    if len(values) == 1:
-        return mean, np.full_like(mean, np.nan)
-    return mean, values.std(0, ddof=1) / math.sqrt(len(values))
-
-
-def or_none(value: float) -> float | None:
-    return None if math.isnan(value) else float(value)

@@ -9,10 +9,11 @@ from . import _checks
 from ._loads import Loads, parse_loads
 from ._old_pickles import Job, _Foreign  # noqa: F401  (old pickles look for them here)
 from .activations import Activation
-from .curves import Curve, or_none
+from .curves import Curve
 from .examples.base import Inputs
 from .predictions import THEORY, Theory, predict
 from .problems import choose_problem
+from .rows import or_none
 from .simulation import job
 from .simulation.plan import Options
 from .trainers.base import Trainer

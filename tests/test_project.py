@@ -24,7 +24,7 @@ LAYERS = {
         "_fitting _batches _coordinates",
         "trainers",
         "predictions training",
-        "overlays curves",
+        "overlays rows curves",
         "simulation",
         "jobs data _old_pickles __init__",
     ],

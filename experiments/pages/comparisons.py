@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from perceptron_torch import Curve
-from perceptron_torch.curves import mean_and_error, or_none
 from perceptron_torch.quantities import EXAMPLES
+from perceptron_torch.rows import mean_and_error, or_none
 from perceptron_torch.simulation.chunks import join
 
 from ..request import FigureSpec

@@ -8,9 +8,10 @@ import numpy as np
 
 from perceptron_torch import Curve
 from perceptron_torch._quadrature import Array
-from perceptron_torch.curves import Outline, mean_and_error
+from perceptron_torch.curves import Outline
 from perceptron_torch.predictions import THEORY, Theory
 from perceptron_torch.quantities import EFFECTIVE_LOAD, EXAMPLES, STOPPING_STEP
+from perceptron_torch.rows import mean_and_error
 
 from ..errors import UsageError, unknown
 from ..request import FigureSpec
