@@ -110,6 +110,10 @@ TEST_MISCLASSIFIED = register(
         is_error=True,
     )
 )
+TRAINING_LOSS = register(Metric("training_loss", scale=Scale.LABELS))
+TEST_LOSS = register(Metric("test_loss", scale=Scale.LABELS))
+LEAST_STABILITY = register(Metric("least_stability", "least stability κ"))
+SUPPORT_VECTORS = register(Metric("support_vectors", "share of support vectors", Scale.ONE))
 
 OVERLAP = register(Metric("overlap", "overlap ρ", Scale.ONE, complement="1 − ρ"))
 PROJECTION = register(Metric("R", "R = W·W*/N"))

@@ -1,0 +1,1 @@
+"""What the solvers and the theory need to know of a loss, found from its code alone."""

@@ -1,0 +1,83 @@
+"""A user's loss as a fixed, checked function, with its derivatives in the field."""
+
+import copy
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+
+from .. import _checks
+
+_FIX = "an elementwise function loss(field, label), written in torch, that keeps their dtype"
+
+
+class LossFunction:
+    """ℓ, ℓ′ and ℓ″ at float64 fields h and labels y, which broadcast."""
+
+    def __init__(self, loss: Callable[[Tensor, Tensor], Tensor]) -> None:
+        if isinstance(loss, type) or not callable(loss):
+            _checks.refuse("loss", loss, "an instance such as Logistic(), or a function")
+        named = getattr(loss, "func", loss)  # a partial
+        self.name = getattr(named, "__name__", None) or " ".join(repr(loss).split())
+        self._on_device = {torch.device("cpu"): _frozen(loss, torch.device("cpu"))}
+        self._check()
+
+    def value(self, h: Tensor, y: Tensor) -> Tensor:
+        if h.device not in self._on_device:
+            self._on_device[h.device] = _frozen(self._on_device[torch.device("cpu")], h.device)
+        h, y = torch.broadcast_tensors(h, y)
+        return self._on_device[h.device](h.clone(), y.clone())  # which the loss may overwrite
+
+    def slope(self, h: Tensor, y: Tensor) -> Tensor:
+        return self._derivative(h, y, 1)
+
+    def curvature(self, h: Tensor, y: Tensor) -> Tensor:
+        """ℓ″ as Newton's method can use it: finite, and never below 0."""
+        return self._derivative(h, y, 2).nan_to_num(0, 0, 0).clamp(min=0)
+
+    def _derivative(self, h: Tensor, y: Tensor, order: int) -> Tensor:
+        with torch.inference_mode(False), torch.enable_grad():
+            h = h.expand(torch.broadcast_shapes(h.shape, y.shape)).clone().requires_grad_()
+            result = self.value(h, y)
+            for left in reversed(range(order)):
+                if not result.requires_grad:
+                    return torch.zeros_like(h)
+                (result,) = torch.autograd.grad(
+                    result.sum(), h, create_graph=left > 0, materialize_grads=True
+                )
+        # Adding 0 gives a plain tensor also where autograd knows that all is zero.
+        return result.detach() + torch.zeros_like(h)
+
+    def refuse(self, cause: str) -> _checks.SettingError:
+        return _checks.SettingError(f"loss={self.name} {cause}")
+
+    def _check(self) -> None:
+        h = torch.linspace(-3.1, 2.9, 24, dtype=torch.float64).view(2, 12)
+        y = torch.ones_like(h)
+        try:
+            values = self.value(h, y)
+            is_elementwise = isinstance(values, Tensor) and values.shape == h.shape
+            if is_elementwise:
+                part, slopes = self.value(h[1, ::3], y[1, ::3]), self.slope(h, y)
+                self.curvature(h, y)
+        except (TypeError, ValueError, RuntimeError, IndexError) as error:
+            cause = str(error).partition("\n")[0]
+            raise self.refuse(f"fails on tensors ({cause}): use {_FIX}") from error
+        if not is_elementwise:
+            raise self.refuse(
+                'does not give one value for each example: leave out the mean, or set '
+                'reduction="none"'
+            )
+        if values.dtype != h.dtype or not part.allclose(values[1, ::3], equal_nan=True):
+            raise self.refuse(f"is not allowed: use {_FIX}")
+        if not slopes.any() and values.amax() > values.amin():
+            raise self.refuse("has no gradient to follow: use a convex one, such as the hinge")
+
+
+def _frozen(
+    loss: Callable[[Tensor, Tensor], Tensor], device: torch.device
+) -> Callable[[Tensor, Tensor], Tensor]:
+    if not isinstance(loss, nn.Module):
+        return loss
+    with torch.inference_mode(False):
+        return copy.deepcopy(loss).to(device).double().eval().requires_grad_(False)

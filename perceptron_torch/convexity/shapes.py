@@ -1,0 +1,148 @@
+"""A loss on all its labels: where the kinks lie for each, and which labels it cannot take."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .._quadrature import Array
+from .function import LossFunction
+from .section import Section
+
+_FEW_LABELS = 16
+_PROBES = 7  # labels that stand for many
+
+
+class Shape(ABC):
+    """Each method that takes labels [...] gives fields, or jumps, [..., K]."""
+
+    knows_its_kinks = True
+
+    def __init__(self, loss: LossFunction, sections: list[Section]) -> None:
+        self.loss, self.sections = loss, sections
+
+    @abstractmethod
+    def fields(self, points: Callable[[Section], Array], y: Tensor) -> Tensor:
+        """The fields at which the labels y meet those points of their section."""
+
+    def kinks(self, y: Tensor) -> Tensor:
+        return self.fields(lambda section: section.kinks, y)
+
+    @abstractmethod
+    def jumps(self, y: Tensor) -> Tensor:
+        """Of the slope at each kink; 0 where this label has fewer kinks."""
+
+    @property
+    def is_convex(self) -> bool:
+        return all(section.is_convex for section in self.sections)
+
+    @property
+    def has_kinks(self) -> bool:
+        return any(len(section.kinks) for section in self.sections)
+
+    @property
+    def obstacle(self) -> str:
+        """Why no minimum can be certified, and no theory computed, if so."""
+        if not self.is_convex:
+            return f"loss={self.loss.name} is not convex"
+        if self.has_kinks and not self.knows_its_kinks:
+            return f"loss={self.loss.name} has kinks that lie neither at a fixed h − y nor a fixed yh"
+        return ""
+
+    @property
+    def wants_only_signs(self) -> bool:
+        """Whether weights that give every label's sign get no worse as they grow."""
+        return False
+
+    def require_domain(self, y: Tensor) -> None:
+        if (y < 0).any() and takes_zero_and_one(self.loss):
+            raise self.loss.refuse(
+                "has no lower bound for a negative label: use labels from 0 up, or write the loss "
+                "for ±1, with (1 + label) / 2 as its label"
+            )
+
+
+class OfResidual(Shape):
+    """ℓ(h, y) = ℓ(h − y, 0)."""
+
+    def fields(self, points: Callable[[Section], Array], y: Tensor) -> Tensor:
+        return y[..., None] + y.new_tensor(points(self.sections[0]))
+
+    def jumps(self, y: Tensor) -> Tensor:
+        return y.new_tensor(self.sections[0].jumps).expand(*y.shape, -1)
+
+    def require_domain(self, y: Tensor) -> None:
+        """It takes any label."""
+
+
+class OfMargin(Shape):
+    """ℓ(h, y) = ℓ(yh, 1)."""
+
+    def fields(self, points: Callable[[Section], Array], y: Tensor) -> Tensor:
+        return y.new_tensor(points(self.sections[0])) / torch.where(y == 0, 1, y)[..., None]
+
+    def jumps(self, y: Tensor) -> Tensor:
+        return y.abs()[..., None] * y.new_tensor(self.sections[0].jumps)
+
+    @cached_property
+    def wants_only_signs(self) -> bool:
+        return self.sections[0].never_rises
+
+    def require_domain(self, y: Tensor) -> None:
+        are_class_numbers = (y > 0).all() and (y > 1).any() and y.equal(y.round())
+        if (y == 0).any() or are_class_numbers:
+            raise self.loss.refuse(
+                f"needs labels of both signs and none that is 0, and these run from {y.min():g} "
+                f"to {y.max():g}: use +1 and −1, for labels 0 and 1 as 2 * labels - 1, or a loss "
+                "of h − y"
+            )
+
+
+class ByLabel(Shape):
+    """Any other loss. Each label has the section of the nearest of `labels`."""
+
+    def __init__(self, loss: LossFunction, labels: Array, are_all: bool) -> None:
+        super().__init__(loss, [Section(loss, label) for label in labels])
+        self._borders, self.knows_its_kinks = (labels[1:] + labels[:-1]) / 2, are_all
+
+    def fields(self, points: Callable[[Section], Array], y: Tensor) -> Tensor:
+        rows = [points(section) for section in self.sections]
+        most = max(map(len, rows))
+        table = y.new_tensor(np.array([np.pad(row, (0, most - len(row))) for row in rows]))
+        return table[torch.bucketize(y.contiguous(), y.new_tensor(self._borders))]
+
+    def jumps(self, y: Tensor) -> Tensor:
+        return self.fields(lambda section: section.jumps, y)
+
+
+def shape_of(loss: LossFunction, labels: Tensor) -> Shape:
+    """For these labels, of any shape. A few of them stand for many."""
+    distinct = labels.unique().cpu().numpy()
+    are_few = len(distinct) <= _FEW_LABELS
+    if not are_few:
+        distinct = np.quantile(distinct, np.linspace(0, 1, _PROBES), method="nearest")
+    y = torch.tensor([*distinct, -2.3, -1, 0.4, 1, 1.7], dtype=torch.float64)[:, None]
+    h = torch.linspace(-2.9, 3.1, 200, dtype=torch.float64).sinh()
+
+    def is_same(one: Tensor, other: Tensor) -> bool:
+        return one.allclose(other, rtol=1e-9, atol=1e-12, equal_nan=True)
+
+    try:
+        if is_same(loss.value(y + h, y), loss.value(y + h - y, 0 * y)):
+            return OfResidual(loss, [Section(loss, 0.0)])
+        if is_same(loss.value(h, y), loss.value(y * h, torch.ones_like(y))):
+            return OfMargin(loss, [Section(loss, 1.0)])
+    except (ValueError, RuntimeError, AssertionError):
+        pass  # it takes only some labels, and so has neither form
+    return ByLabel(loss, distinct, are_few)
+
+
+def takes_zero_and_one(loss: LossFunction) -> bool:
+    """Like the cross-entropy or Poisson's loss: bounded below at 0 and 1, and not at −1."""
+    try:
+        return [Section(loss, y).is_bounded for y in (-1.0, 0.0, 1.0)] == [False, True, True]
+    except (ValueError, RuntimeError, AssertionError):
+        return False

@@ -1,0 +1,60 @@
+"""The minimum of Σℓ(h, y) + ½λ|W|², for a batch of runs, with a certificate of its accuracy."""
+
+import torch
+from torch import Tensor
+
+from ...convexity.shapes import Shape
+from . import interior_point, newton, smoothing
+from .objective import Objective, Solution
+
+
+def minimise(
+    shape: Shape, X: Tensor, y: Tensor, penalty: float, has_bias: bool, start: Tensor | None = None
+) -> Solution:
+    """For X [runs, P, N] and y [runs, P]. The weights are [runs, N], or with a bias [runs, N + 1].
+
+    `start` is a guess at the weights, which saves steps where the loss is smooth.
+    """
+    centre = X.mean(1, keepdim=True) if has_bias else None
+    if centre is not None:  # the bias takes up the columns' means
+        X, start = X - centre, None
+    basis = _row_space(X, penalty)
+    if basis is not None:
+        X = X @ basis
+        start = None if start is None or not penalty else (start.unsqueeze(1) @ basis).squeeze(1)
+    objective = Objective(shape, X, y, penalty, has_bias)
+
+    if shape.obstacle:
+        solution = smoothing.minimise(objective)
+    elif shape.has_kinks:
+        solution = interior_point.minimise(objective)
+    else:
+        solution = newton.minimise(objective, shape.loss, start)
+
+    weight, bias = solution.weight.split([X.shape[2], int(has_bias)], 1)
+    if basis is not None:
+        weight = (basis @ weight.unsqueeze(2)).squeeze(2)
+    if centre is not None:
+        bias = bias - (centre[:, 0] * weight).sum(1, keepdim=True)
+    return solution._replace(weight=torch.cat([weight, bias], 1))
+
+
+def _row_space(X: Tensor, penalty: float) -> Tensor | None:
+    """A basis [runs, N, r] of the only weights that matter, where that helps.
+
+    With a penalty it is orthonormal, and saves time on few examples. Without one it makes the
+    columns orthonormal, and of all weights with the same fields it spans the shortest.
+    """
+    _, count, n = X.shape
+    if penalty:
+        return torch.linalg.qr(X.mT).Q if 3 * count <= n else None
+    # The rank is taken at equal sizes, so that one column's units do not erase another.
+    sizes = X.norm(dim=1, keepdim=True)
+    sizes = torch.where(sizes > 0, sizes, 1)
+    _, values, directions = torch.linalg.svd(X / sizes, full_matrices=False)
+    is_kept = values > 1e-13 * max(count, n) * values[:, :1]
+    basis = directions.mT / sizes.mT * torch.where(is_kept, 1 / values, 0).unsqueeze(1)
+    if count >= n and is_kept.all():
+        return basis
+    rows = torch.linalg.qr(directions.mT * sizes.mT).Q * is_kept.unsqueeze(1)
+    return rows @ (rows.mT @ basis)
