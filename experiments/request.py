@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import os
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -42,6 +43,7 @@ class Command:
     started: int = field(default_factory=time.time_ns)
     overwrite: bool = False
     replace_before: int = 0
+    directory: str = field(default_factory=os.getcwd)  # its relative paths start here
 
     def replaces(self, begun: int) -> bool:
         """Whether the results that a command began at that time are to be made afresh."""
@@ -55,6 +57,12 @@ class Command:
         before = self.replace_before or (self.started if self.overwrite else 0)
         kept = [*without_folder_keys(self.arguments), *self.config_flags]
         return [self.name, *kept, *([f"replace_before={before}"] if before else [])]
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """What a manifest keeps of it."""
+        located = {"directory": self.directory, "config_flags": self.config_flags}
+        return {"continuation": self.continuation, **located}
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,13 @@ def our_command(arguments: Sequence[str]) -> str:
     return join([*program("perceptron-torch", "experiments"), *arguments])
 
 
+def in_directory(directory: str, command: str) -> str:
+    """A command that reads files, or a user's classes, from the folder where it was first typed."""
+    if not os.path.isdir(directory):
+        return command
+    return f"{join(['cd', *['/d'] * (os.name == 'nt'), directory])} && {command}"
+
+
 def show_tensorboard(folder: Path) -> None:
     command = join([*program("tensorboard", "tensorboard.main"), "--logdir", str(folder)])
     print(f"TensorBoard: {command}\n  then open  http://localhost:6006/?smoothing=0")

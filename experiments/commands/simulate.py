@@ -61,8 +61,7 @@ def provenance(request: Request) -> dict[str, Any]:
     }
     return {
         "overrides": without_folder_keys(request.overrides),
-        "config_flags": request.command.config_flags,
-        "continuation": request.command.continuation,
+        **request.command.record,
         "versions": {"python": platform.python_version(), **installed},
         "threads": torch.get_num_threads(),
     }

@@ -46,7 +46,7 @@ class Handlers:
     """What a command does with requests. Without `open_sweep`, a sweep's all come at once."""
 
     serve: Callable[[list[Request]], None]
-    open_sweep: Callable[[Path, Command, list[list[str]]], Any] | None = None  # a context manager
+    open_sweep: Callable[..., Any] | None = None  # a context manager
     serve_job: Callable[[SweepJob], None] | None = None
 
 
@@ -112,14 +112,17 @@ def _start_sweep(
     context = config.hydra
     compose.check(config, context)
     jobs = _expand(context)
+
+    def request_of(job: list[str]) -> Request:
+        own = hydra.compose(context.job.config_name, job)
+        return compose.request_of(own, context, command, job)
+
     if handlers.open_sweep is None:
-        configs = (hydra.compose(context.job.config_name, job) for job in jobs)
-        pairs = zip(configs, jobs, strict=True)
-        handlers.serve([compose.request_of(own, context, command, job) for own, job in pairs])
+        handlers.serve([request_of(job) for job in jobs])
         sys.exit(0)
     out, command = compose.out_of(config), compose.command_of(config, command)
     _refuse_foreign_record(Path(context.sweep.dir, "multirun.yaml"), out)
-    stack.enter_context(handlers.open_sweep(out, command, jobs))
+    stack.enter_context(handlers.open_sweep(out, command, jobs, request_of))
     stack.enter_context(workers.supervised(context))
 
 

@@ -18,7 +18,9 @@ from .lock import locked, remove_if_empty
 from .manifest import FORMAT, LEDGER, MANIFEST, PRODUCT, Manifest, read_manifest
 
 CHUNKS = f"chunks/runs-{'[0-9]' * 7}-{'[0-9]' * 7}.npz"
-_REPORT = ("report.html", "results.csv", "differences.csv", "extrapolation.csv", "figures/")
+MARK_LENGTH = 10
+REPORT_TABLES = ("results.csv", "against_best.csv", "differences.csv", "extrapolation.csv")
+_REPORT = ("report.html", *REPORT_TABLES, "figures/")
 # Checked before any work, so that a stranger's file in the way costs no time.
 _NEEDED = {
     "run": ("results.csv", "theory.npz", "curve.png", "curve.pdf", "chunks/", "simulation/"),
@@ -43,6 +45,11 @@ def claim(
             folder.cleared = parent.cleared
         folder.prepare(kind, settings, command, parent)
         yield folder
+
+
+def mark_of(settings: Settings) -> str:
+    """What the name of a job's folder ends with."""
+    return keys.fingerprint(settings)[:MARK_LENGTH]
 
 
 class Folder:
@@ -183,7 +190,7 @@ class Folder:
 
     def job_path(self, name: str, settings: Settings) -> Path:
         """The settings identify a job; the name only makes its folder readable."""
-        mark = keys.fingerprint(settings)[:10]
+        mark = mark_of(settings)
         fresh = self.path / f"{keys.slug(name)}-{mark}"
         return next((job.path for job in self.jobs(f"*-{mark}")), fresh)
 

@@ -5,6 +5,7 @@ import os
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from perceptron_torch.curves import Outline
 
 from ..config import growth
 from ..errors import UsageError
-from ..request import Settings
+from ..request import FigureSpec, Settings
 from . import arrays, keys
 from .files import Damaged, read_json
 from .folder import Folder
@@ -33,8 +34,10 @@ class Entry:
     settings: Settings
     curve: Curve
     corrections: tuple[str, ...] = ()  # values from before and after one are never pooled
+    preset_label: str = ""  # `label` adds what else tells it from the other curves
+    figure: FigureSpec = field(default_factory=FigureSpec)  # its own, or its preset's
 
-    @property
+    @cached_property
     def flat(self) -> keys.Flat:
         return keys.flatten(self.settings)
 
@@ -42,6 +45,11 @@ class Entry:
     def loads_key(self) -> str:
         """The flat key that lists the curve's points."""
         return "data.sizes" if "data" in self.settings else "alphas"
+
+    @property
+    def drawn_metrics(self) -> list[str]:
+        """Those of `figure.y` that have a value at each load, or else the leading one."""
+        return [m for m in self.figure.y if m in self.curve.metrics] or self.curve.metrics[:1]
 
 
 class Results(Sequence[Curve]):
@@ -135,7 +143,7 @@ def read_all(folders: Sequence[Path]) -> Stored:
                 if isinstance(manifest, UsageError):
                     raise manifest
                 if manifest["kind"] == "run" and manifest["finished"]:
-                    entry = load_entry(Folder(path))
+                    entry = load_entry(Folder(path), stored.manifests.get(path.parent))
                     alike.setdefault(manifest["fingerprint"], []).append((path, entry))
                 stored.manifests[path] = manifest
             except UsageError as error:
@@ -153,7 +161,8 @@ def read_all(folders: Sequence[Path]) -> Stored:
     return stored
 
 
-def load_entry(folder: Folder) -> Entry:
+def load_entry(folder: Folder, parent: Manifest | None = None) -> Entry:
+    """A curve of a preset takes its figure and its latest label from the `parent`."""
     manifest, settings = folder.manifest, read_json(folder.path / "settings.json")
     # A later version may have fingerprinted keys that this one does not know.
     written = (folder.path / "settings.json").read_bytes()
@@ -162,25 +171,41 @@ def load_entry(folder: Folder) -> Entry:
         raise Damaged(folder.path / "settings.json", "it does not match the manifest")
     try:
         outline, label = Outline(**manifest["outline"]), manifest["label"]
-        alphas = outline.alphas
-    except (KeyError, TypeError) as error:
+        alphas, drawn = outline.alphas, manifest.get("figure")
+        if parent and parent["kind"] == "figure" and not drawn:
+            labels = {part["folder"]: part["label"] for part in parent.get("curves", [])}
+            label, drawn = labels.get(folder.path.name, label), parent.get("figure")
+        known = FigureSpec.__annotations__
+        figure = FigureSpec(**{key: value for key, value in (drawn or {}).items() if key in known})
+    except (KeyError, TypeError, AttributeError) as error:
         raise Damaged(folder.path / MANIFEST, error) from error
     values = arrays.load_runs(folder, settings["runs"], len(alphas))
     networks = _built_in(settings.get("teacher")), _built_in(settings.get("student"))
     curve = Curve(outline, values, arrays.load_theory(folder, alphas), networks)
-    return Entry(label, growth.completed(settings), curve, tuple(manifest.get("corrections", ())))
+    corrections = tuple(manifest.get("corrections", ()))
+    return Entry(label, growth.completed(settings), curve, corrections, label, figure)
 
 
-def labelled(entries: list[Entry]) -> list[Entry]:
-    """Keep the labels of a preset while they tell the curves apart; else name the varied keys."""
-    labels = [entry.label for entry in entries]
-    if not all(labels) or len(set(labels)) < len(labels):
-        flats = [entry.flat for entry in entries]
-        varied = keys.differing(flats)
-        essential = [k for k in varied if k not in (*_LOADS, "save_weights", "test_examples")]
-        labels = [keys.describe(flat, essential) for flat in flats]
-        if len(set(labels)) < len(labels):
-            labels = [keys.describe(flat, varied) for flat in flats]
+def labelled(entries: list[Entry], named_keys: Sequence[str] = ()) -> list[Entry]:
+    """Each with its preset's label, if all have one, and the keys that then tell it apart.
+
+    The `named_keys` are named even where these entries agree in them.
+    """
+    has_labels = all(entry.preset_label for entry in entries)
+    stems = [entry.preset_label if has_labels else "" for entry in entries]
+    namesakes: dict[str, list[keys.Flat]] = {}
+    for stem, entry in zip(stems, entries, strict=True):
+        namesakes.setdefault(stem, []).append(entry.flat)
+    varied = [key for flats in namesakes.values() for key in keys.differing(flats)]
+    varied = list(dict.fromkeys([*varied, *named_keys]))
+    essential = [key for key in varied if key not in (*_LOADS, "save_weights", "test_examples")]
+    for shown in (essential, varied):
+        labels = [
+            ", ".join(filter(None, [stem, keys.describe(entry.flat, shown)]))
+            for stem, entry in zip(stems, entries, strict=True)
+        ]
+        if len(set(labels)) == len(labels):
+            break
     return [replace(e, label=label) for label, e in zip(labels, entries, strict=True)]
 
 
