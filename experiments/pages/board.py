@@ -7,9 +7,11 @@ import re
 import struct
 import textwrap
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 import numpy as np
+from matplotlib.figure import Figure
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
@@ -21,6 +23,7 @@ from perceptron_torch.quantities import EXAMPLES, LEARNING_ERROR
 from ..store import keys
 from ..store.folder import Folder
 from ..store.results import Entry
+from . import figures as drawing
 from . import tables
 from .series import traced_metrics, traces
 
@@ -38,6 +41,15 @@ def write_events(folder: Folder, entry: Entry, png: bytes | None) -> None:
 
 def write_image(folder: Folder, png: bytes) -> None:
     _write(folder, "all_curves", [_image("curves/figure", png)])
+
+
+def write_sweep_figure(folder: Path | Folder, figures: Mapping[str, Figure]) -> None:
+    """A sweep's combined figures, by title, in place of its earlier ones.
+
+    Pass the `Folder` while one is open: its ledger would not learn of a file written by path.
+    """
+    images = [_image(f"all_curves/{name}", drawing.encode(f, "png")) for name, f in figures.items()]
+    _write(Folder(folder) if isinstance(folder, Path) else folder, "all_curves", images)
 
 
 def _steps(curve: Curve) -> tuple[list[int], str]:
