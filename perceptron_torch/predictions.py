@@ -121,6 +121,7 @@ class Theory:
     valid: Array
     notes: list[str]
     facts: dict[str, float]
+    lasting: dict[str, Array] | None = None  # the part of the allowance that a larger N leaves
 
     def at(self, alphas: Array, metric: str, line: str = THEORY) -> Array:
         values = self.lines.get(line, {}).get(metric)

@@ -1,32 +1,39 @@
 """A curve as a table: each metric at each load, with its theory and its verdict."""
 
 import math
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ._quadrature import Array
 from .predictions import Theory
-from .verdict import Margin, judge
+from .quantities import EXAMPLES, TEST_ERROR, TEST_MISCLASSIFIED
+from .sizing import Size, Undecided, size_to_decide
+from .verdict import DIFFERS, INCONCLUSIVE, PRECISION, Margin, both_are_zero, judge
 
 if TYPE_CHECKING:
     from .curves import Outline
 
+Row = dict[str, Any]
+
 
 def judged_rows(
     outline: "Outline", values: dict[str, Array], unconverged: Array, theory: Theory
-) -> list[dict[str, Any]]:
+) -> list[Row]:
     """From each metric's values [runs, loads], and the number of unconverged runs [loads]."""
     alphas, runs = outline.alphas, len(values[outline.lead])
     predicted = {metric: theory.at(alphas, metric) for metric in values}
     predicted_rows = sum(int(np.isfinite(line).sum()) for line in predicted.values())
     is_valid, unknown = theory.valid & (unconverged == 0), np.full(len(alphas), np.nan)
-    rows: list[dict[str, Any]] = []
+    rows: list[Row] = []
+    undecided: list[tuple[Row, Undecided]] = []
     for metric, expected in predicted.items():
         mean, sem = mean_and_error(values[metric])
         median = np.median(values[metric], axis=0)
         finite_size = theory.allowance.get(metric, unknown)
         rounding = theory.rounding.get(metric, unknown)
+        lasting = (theory.lasting or {}).get(metric, np.zeros(len(alphas)))
         for i, alpha in enumerate(alphas):
             margin = Margin.of(sem[i], runs, predicted_rows, finite_size[i], rounding[i])
             row = {
@@ -42,9 +49,41 @@ def judged_rows(
                 "teacher_informed": outline.teacher_informed,
                 "examples": outline.counts[i],
                 "statistic": "mean",
+                "margin_share": or_none(margin.share_of(expected[i])),
+                "margin_statistical": or_none(margin.statistical),
+                "margin_finite_size": or_none(margin.finite_size),
+                "n_to_decide": None,
+                "runs_to_decide": None,
             }
             rows.append(row)
+            if row["verdict"] == INCONCLUSIVE and is_valid[i] and math.isfinite(expected[i]):
+                undecided.append((row, _undecided(row, margin, lasting[i], runs)))
+    if undecided:
+        now = Size(outline.n, runs, len(alphas), alphas[-1], predicted_rows)
+        _add_sizes(undecided, now, can_grow=outline.axis != EXAMPLES)
     return sorted(rows, key=lambda row: row["alpha"])
+
+
+def advice(rows: Sequence[Row]) -> list[str]:
+    """Up to two sentences on the rows of a curve that are inconclusive for their margin.
+
+    >>> from perceptron_torch import activations, learning_curve, trainers
+    >>> setting = activations.Tanh(), activations.Linear(), trainers.Ridge()
+    >>> rows = learning_curve(*setting, alphas=3, n=20, runs=10).rows()
+    >>> advice(rows)  # doctest: +ELLIPSIS
+    ['Nothing differs, but 5 rows are inconclusive because ...; n=70 runs=100 would decide them.']
+    """
+    undecided = [row for row in rows if row["runs_to_decide"] is not None]
+    within_reach = [row for row in undecided if row["runs_to_decide"] < math.inf]
+    out_of_reach = [row for row in undecided if row["runs_to_decide"] == math.inf]
+    sentences = []
+    if within_reach:
+        could_differ = within_reach[0]["margin"] is not None
+        is_clean = could_differ and all(row["verdict"] != DIFFERS for row in rows)
+        sentences.append("Nothing differs, but " * is_clean + _how_to_decide(within_reach))
+    if out_of_reach:
+        sentences.append(_why_out_of_reach(out_of_reach, "other " if within_reach else ""))
+    return sentences
 
 
 def mean_and_error(values: Array) -> tuple[Array, Array]:
@@ -57,3 +96,53 @@ def mean_and_error(values: Array) -> tuple[Array, Array]:
 
 def or_none(value: float) -> float | None:
     return None if math.isnan(value) else float(value)
+
+
+def _undecided(row: Row, margin: Margin, lasting: float, runs: int) -> Undecided:
+    value = abs(row["theory"])
+    if both_are_zero(row["mean"], value, margin):  # it lacks only a second run
+        return Undecided(0, 0, 0, self_averages=True)
+    if value <= margin.rounding:  # no margin is a tenth of zero
+        return Undecided(0, 1, 1, self_averages=True)
+    scatter = math.nan if runs == 1 else row["sem"] * math.sqrt(runs)
+    parts = scatter, margin.finite_size + margin.rounding, lasting + margin.rounding
+    is_on_a_test_set = row["metric"] in (TEST_ERROR, TEST_MISCLASSIFIED)
+    scatter, allowance, lasting = (part / value for part in parts)
+    return Undecided(scatter, allowance, lasting, self_averages=not is_on_a_test_set)
+
+
+def _add_sizes(undecided: list[tuple[Row, Undecided]], now: Size, can_grow: bool) -> None:
+    """A curve has one n, so its rows share one. Both columns are ∞ where nothing helps."""
+    n, all_runs = size_to_decide([shares for _, shares in undecided], now, can_grow)
+    for (row, _), runs in zip(undecided, all_runs, strict=True):
+        row["runs_to_decide"] = runs
+        if can_grow:
+            row["n_to_decide"] = n if runs < math.inf else math.inf
+
+
+def _how_to_decide(rows: list[Row]) -> str:
+    are, their, them = ("is", "its", "it") if len(rows) == 1 else ("are", "their", "them")
+    reason = f"{their} margin is above {PRECISION:.0%} of the value"
+    if all(row["sem"] is None for row in rows):
+        reason = "one run has no standard error"
+    size = f"runs={max(row['runs_to_decide'] for row in rows)}"
+    if n := max(row["n_to_decide"] or 0 for row in rows):
+        size = f"n={n} {size}"
+    return f"{_count(rows)} {are} inconclusive because {reason}; {size} would decide {them}."
+
+
+def _why_out_of_reach(rows: list[Row], other: str) -> str:
+    size = "number of runs" if rows[0]["n_to_decide"] is None else "size"
+    reason = f"the margin stays above {PRECISION:.0%} of the value"
+    if all(abs(row["theory"]) <= row["margin_finite_size"] or _is_zero(row) for row in rows):
+        reason = "the theory is at or near 0"
+    return f"No affordable {size} decides {_count(rows, other)}, where {reason}."
+
+
+def _is_zero(row: Row) -> bool:
+    """Whether the theory is, beside the runs' own values."""
+    return abs(row["theory"]) < 1e-6 * max(abs(row["mean"]), row["sem"] or 0)
+
+
+def _count(rows: list[Row], kind: str = "") -> str:
+    return f"{len(rows)} {kind}row{'s' * (len(rows) > 1)}"

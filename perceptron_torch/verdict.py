@@ -34,6 +34,10 @@ class Margin(NamedTuple):
     def total(self) -> float:
         return self.statistical + self.finite_size + self.rounding
 
+    def share_of(self, theory: float) -> float:
+        """NaN where the theory is infinite, or zero to rounding."""
+        return self.total / abs(theory) if self.rounding < abs(theory) < math.inf else math.nan
+
 
 def critical_t(runs: int, rows: int) -> float:
     """Student's t, two-sided. Bonferroni's correction holds however the rows are correlated."""
@@ -73,5 +77,9 @@ def judge(mean: float, theory: float, margin: Margin, is_valid: bool) -> str:
         return INCONCLUSIVE
     if abs(mean - theory) > margin.total:
         return DIFFERS
-    both_are_zero = max(abs(mean), abs(theory)) <= margin.rounding
-    return AGREES if margin.total < PRECISION * abs(theory) or both_are_zero else INCONCLUSIVE
+    is_precise = margin.total < PRECISION * abs(theory)
+    return AGREES if is_precise or both_are_zero(mean, theory, margin) else INCONCLUSIVE
+
+
+def both_are_zero(mean: float, theory: float, margin: Margin) -> bool:
+    return max(abs(mean), abs(theory)) <= margin.rounding

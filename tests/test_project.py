@@ -17,7 +17,7 @@ ROOT = Path(__file__).parents[1]
 LAYERS = {
     "perceptron_torch": [
         "_checks _loads _quadrature _devices _arrays _streams quantities _rounding",
-        "theory finite_size verdict",
+        "theory finite_size verdict sizing",
         "_columns activations perceptron examples metrics _inversion rules selection",
         "problems",
         "solvers procedures setting",
