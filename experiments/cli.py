@@ -6,12 +6,13 @@ A command is imported when it is needed, so that help and config errors answer w
 import io
 import sys
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
+from typing import Any
 
-from .commands import sweep
 from .commands.reproduce import reproduce
 from .config.errors import exit_on_bad_input
-from .config.launch import Handlers, launch
+from .config.launch import Handlers, SweepJob, launch
 from .config.schema import CONF_DIR, GROUPS
 from .errors import UsageError, unknown
 from .request import Request
@@ -21,7 +22,7 @@ usage: perceptron-torch COMMAND [ARGUMENTS]    (or: python -m experiments COMMAN
 
   run [OVERRIDES]           simulate a learning curve and judge it against its theory
   theory [OVERRIDES]        the predicted curves alone
-  report DIR... [out=DIR]   figures and verdicts from stored runs and sweeps
+  report DIR... [out=DIR]   the best method, figures and verdicts, from stored runs and sweeps
   reproduce [out=DIR]       both papers, in one report
   list                      the groups, their options and the presets
 
@@ -33,7 +34,7 @@ def main() -> None:
         sys.stdout.reconfigure(errors="replace")
     command, *arguments = sys.argv[1:] or ["--help"]
     commands: dict[str, Callable[[list[str]], None]] = {
-        "run": lambda rest: launch("run", rest, Handlers(_run, sweep.open_sweep, sweep.run_job)),
+        "run": lambda rest: launch("run", rest, Handlers(_run, _open_sweep, _run_job)),
         "theory": lambda rest: launch("theory", rest, Handlers(_theory)),
         "report": _report,
         "reproduce": reproduce,
@@ -53,6 +54,18 @@ def _run(requests: list[Request]) -> None:
     from .commands.run import run_and_show
 
     run_and_show(*requests)
+
+
+def _open_sweep(*arguments: Any) -> AbstractContextManager[None]:
+    from .commands.sweep import open_sweep
+
+    return open_sweep(*arguments)
+
+
+def _run_job(job: SweepJob) -> None:
+    from .commands.sweep import run_job
+
+    run_job(job)
 
 
 def _theory(requests: list[Request]) -> None:

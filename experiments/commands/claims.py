@@ -52,26 +52,45 @@ class Claim(NamedTuple):
     ours: str
     holds: bool | None  # None where the runs are too few to tell
 
+    @property
+    def word(self) -> str:
+        return "unresolved" if self.holds is None else "yes" if self.holds else "no"
 
-def sections(presets: Presets, seed: int, runs: int, device: str) -> list[Section]:
-    def table(claims: Iterator[Claim]) -> list[Table]:
-        words = {True: "yes", False: "no", None: "unresolved"}
-        rows = [
-            [*claim[:3], words[claim.holds if claim.holds is None else bool(claim.holds)]]
-            for claim in claims
-        ]
-        return [Table(["claim", "printed", "ours", "holds"], rows)]
 
+def check(presets: Presets, seed: int, runs: int, device: str) -> dict[str, list[Claim]]:
+    """By paper."""
+    options = {"seed": seed, "runs": runs, "device": device}
+    return {
+        "Bös, Kinzel & Opper": list(batch_claims(presets, options)),
+        "Kinouchi & Caticha": list(online_claims(presets, options)),
+    }
+
+
+def summary(papers: dict[str, list[Claim]]) -> tuple[str, list[Claim]]:
+    """A sentence on all claims, and those that fail, followed by those that are unresolved."""
+    claims = [c._replace(text=f"{paper}: {c.text}") for paper, own in papers.items() for c in own]
+    failing, unresolved = ([c for c in claims if c.word == word] for word in ("no", "unresolved"))
+    holding = len(claims) - len(failing) - len(unresolved)
+    sentence = f"Of the papers' {len(claims)} claims, {len(failing)} fail and {holding} hold."
+    if unresolved:
+        sentence += f" The runs are too few for the other {len(unresolved)}; raise runs."
+    return sentence, failing + unresolved
+
+
+def table(claims: list[Claim]) -> Table:
+    rows = [[claim.text, claim.printed, claim.ours, claim.word] for claim in claims]
+    return Table(["claim", "printed", "ours", "holds"], rows)
+
+
+def sections(papers: dict[str, list[Claim]]) -> list[Section]:
     rule = (
         "A printed number holds if ours is within one unit of its last digit. A bound holds or "
         "fails once the simulation is three standard errors to one side of it."
     )
     origin = "BKO is Bös, Kinzel & Opper, and KC is Kinouchi & Caticha. Some may be copying slips."
-    options = {"seed": seed, "runs": runs, "device": device}
     return [
-        Section("Claims of Bös, Kinzel & Opper", [rule], table(batch_claims(presets, options))),
-        Section("Claims of Kinouchi & Caticha", [rule], table(online_claims(presets, options))),
-        Section("Misprints", [origin], [Table(["where", "printed", "correct"], MISPRINTS)]),
+        *(Section(f"Claims of {paper}", [rule, table(own)]) for paper, own in papers.items()),
+        Section("Misprints", [origin, Table(["where", "printed", "correct"], MISPRINTS)]),
     ]
 
 

@@ -1,17 +1,18 @@
-"""The `report` command: figures and verdicts for any stored runs and sweeps, with no simulation."""
+"""The `report` command: the answer, figures and verdicts of stored runs, with no simulation."""
 
+import re
 from collections import Counter
 from datetime import datetime
 from pathlib import Path
 
+from .. import shell
 from ..errors import UsageError
-from ..pages import comparisons, sections, tables
-from ..pages.page import Section, write_page
-from ..request import Command, how_to_continue
-from ..store.folder import Folder, claim
-from ..store.manifest import Manifest
-from ..store.results import Results, Stored, labelled, read_all
-from ..store.status import is_half_overwritten, read_statuses
+from ..pages import answer, board, comparisons, missing, ranking, sections, sizes, tables, verdicts
+from ..pages.groups import shared_metrics
+from ..pages.page import Block, Paste, Section, clear_figures, write_page
+from ..request import Command
+from ..store.folder import REPORT_TABLES, Folder, claim
+from ..store.results import Entry, Results, Stored, labelled, read_all
 
 _MOST_PRESETS = 12
 
@@ -24,34 +25,100 @@ def report_command(folders: list[Path], out: Path | None) -> None:
     if not any(manifest["kind"] in ("run", "sweep") for manifest in stored.manifests.values()):
         raise UsageError(f"no run or sweep in {', '.join(map(str, folders))}: name the out= of one")
     out = out or Path("outputs", f"report_{datetime.now():%Y-%m-%d_%H-%M-%S_%f}")
+    progress = missing.survey(stored)
     with claim(out, "report", {}, Command("report", [])) as folder:
         folder.begin()
-        write_report(folders, stored, folder)
+        findings = write_report(folders, stored, progress, folder)
         folder.update(finished=True)
-    for line in _progress(stored).paragraphs:
-        print(line)
-    show_report(out)
+    show_report(out, [*findings, *missing.lines(progress)])
 
 
-def show_report(out: Path) -> None:
-    print(f"Report:      {out / 'report.html'}")
+def show_report(out: Path, findings: list[str]) -> None:
+    print(*findings, "", f"Report:      {out / 'report.html'}", sep="\n")
     if (out / "results.csv").exists():
         print(f"Results:     {out / 'results.csv'}")
 
 
-def write_report(folders: list[Path], stored: Stored, out: Folder) -> None:
-    out.delete(r"figures/.*|(results|differences|extrapolation)\.csv")
+def write_report(
+    folders: list[Path], stored: Stored, progress: list[missing.Progress], out: Folder
+) -> list[str]:
+    """Returns what the page opens with, but for the `progress`."""
+    clear_figures(out)
+    out.delete("|".join(map(re.escape, REPORT_TABLES)))
+    findings: list[str] = []
+    page: list[Section] = []
+    if stored.entries:
+        findings, page = _analyse(stored, missing.swept_keys(progress), out)
+    findings += [f"Left out: {reason}." for reason in stored.left_out]
+    opening: list[Block] = (
+        [*findings] if stored.entries else ["Nothing has finished yet.", *findings]
+    )
+    title = f"Report on {', '.join(map(str, folders))}"
+    write_page(out, title, opening + missing.blocks(progress), page)
+    return findings
+
+
+def write_interim_report(sweep: Folder) -> None:
+    """Stands while a sweep runs, and stays if it is killed: the page before it would now lie."""
+    progress = missing.of_sweep(sweep.path, sweep.manifest, {})
+    blocks: list[Block] = [
+        "This sweep is still running, or was killed. Below is how it stood when it began.",
+        Paste(
+            "To report what has finished by now:",
+            shell.our_command(["report", str(sweep.path.absolute())]),
+        ),
+        *missing.blocks([progress]),
+    ]
+    write_page(sweep, f"Report on {sweep.path}", blocks, [])
+
+
+def _analyse(stored: Stored, swept_keys: list[str], out: Folder) -> tuple[list[str], list[Section]]:
     jobs = labelled(stored.entries)
-    pooled = comparisons.pool_seeds(jobs)
-    page = [progress] if (progress := _progress(stored)).paragraphs else []
-    if pooled:
-        out.write("results.csv", tables.to_csv(Results(jobs).rows()))
-        page.append(sections.verdict_section("Verdicts", pooled))
-        presets = [path for path in stored.manifests if _is_whole_preset(path, stored)]
-        page += [sections.preset_section(Folder(path), out) for path in presets[:_MOST_PRESETS]]
-        page += sections.metric_sections(pooled, out) + sections.comparison_sections(pooled, out)
-    names = ", ".join(str(folder) for folder in folders)
-    write_page(out, f"Report on {names}", sections.HOW_TO_READ, page)
+    curves = comparisons.pool_seeds(jobs)
+    contests, (lines, without_line) = ranking.rank(jobs), sizes.extrapolate(curves)
+    all_rows = (
+        Results(jobs).rows(),
+        ranking.rows_of(contests),
+        comparisons.paired_differences(curves),
+        [line.row for line in lines],
+    )
+    for name, rows in zip(REPORT_TABLES, all_rows, strict=True):
+        if rows:
+            out.write(name, tables.to_csv(rows))
+
+    curves = labelled(curves, [key for key in swept_keys if key != "seed"])
+    leading = list(dict.fromkeys(shared_metrics(curves).values()))
+    by_metric = sections.metric_sections(curves, leading, out)
+    page = by_metric[: len(leading)]
+    page += [sections.ranking_section(contests)] if contests else []
+    page += [sections.sizes_section(lines, without_line, out)] if lines or without_line else []
+    if out.manifest["kind"] == "sweep":
+        board.write_sweep_figure(out, {s.title: p.figure for s in page for p in s.pictures})
+    page.append(Section("Verdicts", [verdicts.HOW_TO_READ, *verdicts.blocks(curves, leading)]))
+    page += _preset_sections(stored, out) + by_metric[len(leading) :]
+    findings = answer.on_methods(contests) or _on_one_method(curves)
+    return findings + answer.on_theory(curves) + answer.on_sizes(lines), page
+
+
+def _on_one_method(curves: list[Entry]) -> list[str]:
+    if len(curves) == 1:
+        return [f"One curve: {tables.describe(curves[0])}."]
+    return [f"{len(curves)} curves, with no two methods on one problem at one load to compare."]
+
+
+def _preset_sections(stored: Stored, out: Folder) -> list[Section]:
+    paths = [path for path in stored.manifests if _is_whole_preset(path, stored)]
+    titles = {path: stored.manifests[path]["figure"]["title"] for path in paths}
+    counts = Counter(titles.values())
+    found = [
+        sections.preset_section(Folder(path), out, counts[titles[path]] == 1)
+        for path in paths[:_MOST_PRESETS]
+    ]
+    if rest := paths[_MOST_PRESETS:]:
+        note = tables.cut_short(len(found), len(paths), "presets", "all are in the other sections")
+        command = shell.our_command(["report", str(rest[0].absolute())])
+        found.append(Section("Further presets", [note, Paste("To draw the next:", command)]))
+    return found
 
 
 def _is_whole_preset(path: Path, stored: Stored) -> bool:
@@ -59,30 +126,3 @@ def _is_whole_preset(path: Path, stored: Stored) -> bool:
     has_own_figure = manifest["kind"] == "figure" or (manifest.get("figure") or {}).get("title")
     parts = [stored.manifests.get(path / part["folder"]) for part in manifest.get("curves", [])]
     return bool(has_own_figure) and all(m and m["finished"] for m in [manifest, *parts])
-
-
-def _progress(stored: Stored) -> Section:
-    section = Section("Jobs", [f"Left out: {reason}." for reason in stored.left_out])
-    for path, manifest in stored.manifests.items():
-        if manifest["kind"] == "sweep":
-            jobs = read_statuses(path)
-            counts = Counter(job.status for job in jobs)
-            summary = ", ".join(f"{counts[s]} {s}" for s in ("done", "failed", "pending"))
-            section.paragraphs.append(f"{path}: {summary if jobs else 'its list of jobs is lost'}.")
-            if is_half_overwritten(path, manifest):
-                section.paragraphs.append(
-                    "Its pending jobs may show results from before the overwrite."
-                )
-            if open_jobs := [[j.name, j.status, j.reason] for j in jobs if j.status != "done"]:
-                section.tables.append(tables.Table(["job", "status", "reason"], open_jobs))
-        elif manifest["kind"] == "run" and not manifest["finished"]:
-            section.paragraphs.append(f"{path} is unfinished and left out.")
-        if _can_be_continued(manifest):
-            command = how_to_continue(manifest["continuation"], path)
-            section.paragraphs.append(f"To continue: {command}")
-    return section
-
-
-def _can_be_continued(manifest: Manifest) -> bool:
-    """A job is continued through the folder that holds it."""
-    return not manifest["finished"] and "continuation" in manifest and not manifest.get("place")

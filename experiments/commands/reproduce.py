@@ -30,9 +30,10 @@ def reproduce(overrides: list[str]) -> None:
     first = requests[PRESETS[0]]
 
     from ..config.build import build
-    from ..pages import board, tables
-    from ..pages.page import write_page
-    from ..pages.sections import HOW_TO_READ, preset_section
+    from ..pages import answer, board, tables
+    from ..pages.page import Block, Section, clear_figures, write_page
+    from ..pages.sections import preset_section
+    from ..pages.verdicts import HOW_TO_READ
     from . import claims
     from .run import run
 
@@ -42,22 +43,35 @@ def reproduce(overrides: list[str]) -> None:
         continuable(first.command, first.out),
         claim(first.out, "reproduction", settings, first.command) as folder,
     ):
-        folder.begin(continuation=first.command.continuation)
-        sections, curves, rows = [], {}, []
+        folder.begin(**first.command.record)
+        presets = {}
         for name, request in requests.items():
             own_folder = dataclasses.replace(request, out=first.out / name)
-            path, entries, _, device = run(own_folder, folder, with_figure=False)
-            preset = Folder(path)
-            sections.append(preset_section(preset, folder))
-            board.write_image(preset, sections[-1].png or b"")
-            curves[name] = [entry.curve for entry in entries]
-            own = [r | {"preset": name, "curve": e.label} for e in entries for r in e.curve.rows()]
-            rows += own
-            print(f"{name:<18} {tables.tally(own)}", flush=True)
-        sections += claims.sections(curves, settings["seed"], settings["runs"] * 2, first.device)
+            _, presets[name], _, device = run(own_folder, folder, with_figure=False)
+            drawn = presets[name][0].drawn_metrics
+            rows = [row for e in presets[name] for row in e.rows if row["metric"] in drawn]
+            print(f"{name:<18} {', '.join(drawn)}: {tables.tally(rows)}", flush=True)
+        curves = {name: [entry.curve for entry in own] for name, own in presets.items()}
+        papers = claims.check(curves, settings["seed"], settings["runs"] * 2, first.device)
+        on_claims, doubtful = claims.summary(papers)
+        named = [(name, entry) for name, own in presets.items() for entry in own]
+        entries = [dataclasses.replace(e, label=f"{name} {e.label}".strip()) for name, e in named]
+        on_theory, *_ = answer.on_theory(entries)  # one n for all presets would be poor advice
+
+        clear_figures(folder)
+        sections = [preset_section(Folder(first.out / name), folder) for name in presets]
+        for name, section in zip(presets, sections, strict=True):
+            board.write_image(Folder(first.out / name), section.pictures[0].png)
+        sections += [*claims.sections(papers), Section("How to read the figures", [HOW_TO_READ])]
+        rows = [row | {"preset": name, "curve": e.label} for name, e in named for row in e.rows]
         folder.write("results.csv", tables.to_csv(rows))
-        write_page(folder, "Two papers on the perceptron, reproduced", HOW_TO_READ, sections)
+        opening: list[Block] = [on_claims, claims.table(doubtful), on_theory]
+        write_page(folder, "Two papers on the perceptron, reproduced", opening, sections)
         folder.update(finished=True)
-    print(f"\nDevice:      {device}")
+    print(f"\n{on_claims}")
+    for one in doubtful:
+        outcome = "Unresolved" if one.holds is None else "Fails"
+        print(f"  {outcome}. {one.text}: printed {one.printed}, ours {one.ours}")
+    print(f"{on_theory}\n\nDevice:      {device}")
     print(f"Report:      {first.out / 'report.html'}\nFigures:     {first.out / 'figures'}")
     shell.show_tensorboard(first.out)

@@ -33,6 +33,7 @@ def write_theory(requests: list[Request]) -> None:
 
     rows, series, shown = [], [], []
     reasons: list[str] = []
+    predicted_loads = 0
     for curve, outline, theory, flat in zip(curves, outlines, theories, flats, strict=True):
         label = curve.label if len(requests) == 1 else keys.describe(flat, varied)
         reasons += outline.notes if axis == EXAMPLES else []
@@ -47,6 +48,7 @@ def write_theory(requests: list[Request]) -> None:
         main = [
             row for row in own if row["metric"] == spec.y[0] and row["curve"] == own[0]["curve"]
         ]
+        predicted_loads += len(main)
         shown += [
             [axis.number(row[axis.column]), tables.number(row["value"]), row["curve"], label]
             for row in (main[i] for i in tables.spread(len(main), 8 if len(jobs) == 1 else 3))
@@ -67,7 +69,9 @@ def write_theory(requests: list[Request]) -> None:
         folder.update(finished=True)
     print(
         tables.Table(
-            [axis.symbol, spec.y[0], "curve", "label" * any(row[3] for row in shown)], shown
+            [axis.symbol, spec.y[0], "curve", "label" * any(row[3] for row in shown)],
+            shown,
+            tables.cut_short(len(shown), predicted_loads, "values", "theory.csv has all"),
         ),
         *dict.fromkeys(reasons),
         sep="\n",

@@ -1,7 +1,7 @@
-"""Statistics across jobs: pooled seeds, paired trainers, and the limit of large N."""
+"""Statistics across jobs: pooled seeds, paired trainers, and a swept key as an axis."""
 
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -13,16 +13,15 @@ from perceptron_torch.simulation.chunks import join
 from ..request import FigureSpec
 from ..store import keys
 from ..store.results import Entry, labelled
+from .groups import alike_but, is_of_training, shared_metrics
 from .series import Series, summarise
 from .tables import Row
-
-_METHOD = ("trainer", "rule", "selection")
 
 
 def pool_seeds(entries: list[Entry]) -> list[Entry]:
     """Jobs that differ only in `seed` become one, whose seed is the list of theirs."""
     pooled = []
-    alike = _alike_but(entries, lambda key: key == "seed")
+    alike = alike_but(entries, lambda key: key == "seed")
     for group in (
         [entry for entry in same if entry.corrections == corrections]
         for same in alike
@@ -33,16 +32,18 @@ def pool_seeds(entries: list[Entry]) -> list[Entry]:
         if len(group) > 1:
             arrays, old = join([entry.curve.arrays for entry in group]), first.curve
             curve = Curve(old.outline, arrays, old.theory, old.activations)
-            first = Entry("", first.settings | {"seed": seeds}, curve)
+            settings = first.settings | {"seed": seeds}
+            label = first.preset_label * (len({entry.preset_label for entry in group}) == 1)
+            first = dataclasses.replace(first, settings=settings, curve=curve, preset_label=label)
         pooled.append(first)
     return entries if len(pooled) == len(entries) else labelled(pooled)
 
 
 def paired_differences(entries: list[Entry]) -> list[Row]:
     """Each method minus the first, run by run: under one seed they saw the same examples."""
-    rows = []
-    for baseline, *others in _alike_but(entries, lambda key: key.partition(".")[0] in _METHOD):
-        metric = baseline.curve.metrics[0]
+    rows, metrics = [], shared_metrics(entries)
+    for baseline, *others in alike_but(entries, is_of_training):
+        metric = metrics[baseline]
         for other in others:
             mean, sem = mean_and_error(other.curve.values(metric) - baseline.curve.values(metric))
             names = {"curve": other.label, "minus": baseline.label, "metric": metric}
@@ -52,47 +53,6 @@ def paired_differences(entries: list[Entry]) -> list[Row]:
                 | {"examples": baseline.curve.outline.counts[i]}
                 for i, alpha in enumerate(baseline.curve.alphas)
             ]
-    return rows
-
-
-def extrapolations(entries: list[Entry]) -> list[Row]:
-    """The intercept of a straight line in 1/N through jobs that differ only in `n`.
-
-    The line is fitted run by run, so the standard error holds although one seed correlates sizes.
-    """
-    rows, varied = [], keys.differing([entry.flat for entry in entries])
-    for group in _alike_but(entries, lambda key: key == "n"):
-        if len(group) < 2 or "n" not in group[0].settings:
-            continue
-        group.sort(key=lambda entry: entry.settings["n"])
-        sizes, metric = np.array([e.settings["n"] for e in group]), group[0].curve.metrics[0]
-        label = keys.describe(group[0].flat, [key for key in varied if key != "n"])
-        for load in group[0].settings["alphas"]:
-            at = [int(np.abs(entry.curve.alphas - load).argmin()) for entry in group]
-            curves = list(zip((entry.curve for entry in group), at, strict=True))
-            is_near = all(abs(c.alphas[i] - load) * c.outline.n <= 0.51 for c, i in curves)
-            if not is_near or not all(curve.theory.valid[i] for curve, i in curves):
-                continue
-            values = np.stack([curve.values(metric)[:, i] for curve, i in curves])
-            theory = np.array([curve.theory.at(curve.alphas, metric)[i] for curve, i in curves])
-            if np.isfinite(theory).all():
-                # Sizes round a load differently; this moves each to the largest size's P/N.
-                values = values + (theory[-1] - theory)[:, None]
-            # The variance of a self-averaging quantity falls as 1/N.
-            weight = np.sqrt(sizes)
-            intercept = np.linalg.pinv(np.stack([weight, weight / sizes], 1))[0] * weight
-            limit, sem = mean_and_error(intercept @ values)
-            rows.append(
-                {
-                    "curve": label,
-                    "metric": metric,
-                    "alpha": float(curves[-1][0].alphas[at[-1]]),
-                    "sizes": " ".join(map(str, sizes)),
-                    "limit": float(limit),
-                    "sem": or_none(float(sem)),
-                    "theory": or_none(theory[-1]),
-                }
-            )
     return rows
 
 
@@ -112,7 +72,7 @@ def swept_key(entries: list[Entry]) -> str | None:
 def against_key(entries: list[Entry], key: str, metric: str) -> tuple[list[Series], FigureSpec]:
     others = [k for k in keys.differing([entry.flat for entry in entries]) if k != key]
     series = []
-    for group in _alike_but(entries, lambda name: name == key):
+    for group in alike_but(entries, lambda name: name == key):
         group.sort(key=lambda entry: _with_single_load(entry)[key])
         x = np.array([_with_single_load(entry)[key] for entry in group], dtype=float)
         label = keys.describe(group[0].flat, others)
@@ -148,12 +108,3 @@ def _across(label: str, x: np.ndarray, curves: list[Curve], metric: str) -> Seri
 
 def _with_single_load(entry: Entry) -> keys.Flat:
     return entry.flat | {entry.loads_key: entry.flat[entry.loads_key][-1]}
-
-
-def _alike_but(entries: list[Entry], is_free: Callable[[str], bool]) -> list[list[Entry]]:
-    groups: dict[str, list[Entry]] = {}
-    for entry in entries:
-        fixed = {key: value for key, value in entry.flat.items() if not is_free(key)}
-        fixed.pop("data.path", None)  # a table is known by its contents
-        groups.setdefault(keys.fingerprint(fixed), []).append(entry)
-    return list(groups.values())

@@ -1,8 +1,12 @@
 """One self-contained HTML page. Every text in it is escaped."""
 
 import base64
+import itertools
+import struct
 from dataclasses import dataclass, field
+from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 import jinja2
 from matplotlib.figure import Figure
@@ -13,29 +17,61 @@ from . import figures
 from .tables import Table
 
 
+class Picture(NamedTuple):
+    png: bytes
+    path: str  # of its files from the page, without their suffix
+    figure: Figure
+
+    @property
+    def width(self) -> int:
+        """In pixels."""
+        return int(struct.unpack(">I", self.png[16:20])[0])
+
+
+class Paste(NamedTuple):
+    purpose: str
+    command: str
+
+
+class Folded(NamedTuple):
+    summary: str
+    table: Table
+
+
+Block = str | Table | Picture | Paste | Folded
+
+
 @dataclass
 class Section:
     title: str
-    paragraphs: list[str] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
-    png: bytes | None = None
-    command: str = ""
-    details: Table | None = None  # folded away, as the full settings
+    blocks: list[Block] = field(default_factory=list)
+
+    @property
+    def pictures(self) -> list[Picture]:
+        return [block for block in self.blocks if isinstance(block, Picture)]
 
 
-def save_figure(out: Folder, name: str, figure: Figure) -> bytes:
-    """Beside the page, as PNG and PDF. Returns the PNG."""
-    stem = f"report-{keys.slug(name)}"
-    out.write(f"figures/{stem}.pdf", figures.encode(figure, "pdf"))
-    out.write(f"figures/{stem}.png", png := figures.encode(figure, "png"))
-    return png
+def clear_figures(out: Folder) -> None:
+    """Those of the page before."""
+    out.delete(r"figures/.*")
 
 
-def write_page(out: Folder, title: str, introduction: str, sections: list[Section]) -> None:
+def save_figure(out: Folder, name: str, figure: Figure) -> Picture:
+    """Beside the page, as PNG and PDF, under a name that no other figure of it has."""
+    taken = {name.casefold() for name in out.ledger.names}  # some file systems ignore case
+    stem = f"figures/report-{keys.slug(name)}"
+    paths = itertools.chain([stem], (f"{stem}-{number}" for number in itertools.count(2)))
+    path = next(path for path in paths if f"{path}.png".casefold() not in taken)
+    out.write(f"{path}.pdf", figures.encode(figure, "pdf"))
+    out.write(f"{path}.png", png := figures.encode(figure, "png"))
+    return Picture(png, path, figure)
+
+
+def write_page(out: Folder, title: str, answer: list[Block], sections: list[Section]) -> None:
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
+    environment.filters["kind"] = lambda block: type(block).__name__
     template = environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8"))
-    out.write(
-        "report.html",
-        template.render(title=title, introduction=introduction, sections=sections),
-    )
+    written = f"{datetime.now().astimezone():%Y-%m-%d at %H:%M %Z}"
+    page = template.render(title=title, written=written, answer=answer, sections=sections)
+    out.write("report.html", page)

@@ -1,111 +1,70 @@
-"""The sections of a report: verdicts, figures and comparisons of stored curves."""
+"""The sections of a report: figures and comparisons of stored curves."""
 
 import dataclasses
-from collections import Counter
-from collections.abc import Callable
+import itertools
+
+from perceptron_torch.quantities import EFFECTIVE_LOAD
+from perceptron_torch.rows import mean_and_error, or_none
+from perceptron_torch.verdict import FALSE_ALARM
 
 from .. import shell
 from ..request import FigureSpec
-from ..store import keys
 from ..store.folder import Folder
-from ..store.results import Entry, load_entry
-from . import comparisons, figures, tables
-from .page import Section, save_figure
-from .tables import Row, Table, number, with_error
+from ..store.results import Entry, labelled, load_entry
+from . import answer, comparisons, figures, sizes, tables, verdicts
+from .page import Block, Paste, Section, save_figure
+from .ranking import BEATEN, Contest, Standing
+from .sizes import Extrapolation
+from .tables import MOST_ROWS, Table, counted, cut_short, number, with_error
 
-HOW_TO_READ = (
-    "Points are means over runs with their standard errors, and solid lines are the theory for "
-    "N → ∞. A row, one metric at one load, agrees when it is within a margin of statistical and "
-    "finite-size error that is under 10% of the value; with a wider margin it is inconclusive. "
-    "A table's theory is an approximation for its own rows, and its margin allows 5% for that."
-)
 _MOST_CURVES_DRAWN = 42
-_MOST_TABLE_ROWS = 60
+_MOST_METHODS = 10
+_HOW_METHODS_COMPARE = (
+    "Under one seed all methods have the same teacher or the same rows to learn, so they are "
+    "compared run by run, on the runs that all have. A method is tied with the best unless a "
+    f"paired t-test tells them apart, at a level of {FALSE_ALARM:.0%} for all pairs, loads and "
+    "settings of this report together. Where a curve gets no verdict, as at a pole, a sign test "
+    "counts the runs that it lost."
+)
 
 
 def preset_entries(preset: Folder) -> list[Entry]:
     if preset.manifest["kind"] == "run":
         return [load_entry(preset)]
-    return [
-        dataclasses.replace(load_entry(Folder(preset.path / part["folder"])), label=part["label"])
-        for part in preset.manifest["curves"]
-    ]
+    parts = (Folder(preset.path / part["folder"]) for part in preset.manifest["curves"])
+    return [load_entry(part, preset.manifest) for part in parts]
 
 
-def preset_section(preset: Folder, out: Folder) -> Section:
+def preset_section(preset: Folder, out: Folder, is_one_of_a_kind: bool = True) -> Section:
     """A preset's own figure, with where its settings come from and the command that makes it."""
     path, manifest = preset.path, preset.manifest
     entries, spec = preset_entries(preset), FigureSpec(**manifest["figure"])
-    section = verdict_section(spec.title or path.name, entries)
-    figure = figures.figure_of(
-        [(e.label, e.curve) for e in entries], dataclasses.replace(spec, title="")
-    )
-    section.png = save_figure(out, path.name, figure)
+    untitled = dataclasses.replace(spec, title="")
+    figure = figures.figure_of([(entry.label, entry.curve) for entry in entries], untitled)
     origins = {"From the paper": spec.from_paper, "Our choice": spec.our_choice}
-    section.paragraphs[:0] = [f"{origin}: {text}" for origin, text in origins.items() if text]
-    arguments = [*manifest.get("config_flags", []), *manifest["overrides"]]
-    section.command = shell.join(["python", "-m", "experiments", "run", *arguments])
-    return section
-
-
-def verdict_section(title: str, entries: list[Entry]) -> Section:
-    rows = [entry.curve.rows() for entry in entries]
-    overview = [
-        [entry.label or "all", str(entry.curve.outline.n), str(entry.curve.runs), tables.tally(own)]
-        for entry, own in zip(entries, rows, strict=True)
+    command = shell.our_command(["run", *manifest.get("config_flags", []), *manifest["overrides"]])
+    blocks: list[Block] = [
+        save_figure(out, path.name, figure),
+        *(f"{origin}: {text}" for origin, text in origins.items() if text),
+        *verdicts.blocks(labelled(entries), entries[0].drawn_metrics, spec.x == EFFECTIVE_LOAD),
+        Paste("To make it again:", shell.in_directory(manifest.get("directory", ""), command)),
     ]
-    found = [Table(["curve", "N", "runs", "verdicts over all metrics and loads"], overview)]
-    axis = tables.common_axis(entry.curve.outline for entry in entries)
-    differing = [
-        [
-            e.label,
-            axis.number(r[axis.column]),
-            r["metric"],
-            with_error(r["mean"], r["sem"]),
-            number(r["theory"]),
-            "differs",
-        ]
-        for e, own in zip(entries, rows, strict=True)
-        for r in own
-        if r["verdict"] == "differs"
-    ]
-    if differing:
-        found.append(
-            Table(
-                ["curve", axis.symbol, "metric", "simulation", "theory", ""],
-                differing[:_MOST_TABLE_ROWS],
-            )
-        )
-    if facts := tables.facts_table([e.label for e in entries], [e.curve for e in entries]):
-        found.insert(0, facts)
-    noted = Counter(note for entry in entries for note in entry.curve.notes)
-    notes = [note for note, count in noted.items() if count == len(entries)]
-    notes += [f"{e.label}: {n}" for e in entries for n in e.curve.notes if n not in notes][
-        :_MOST_TABLE_ROWS
-    ]
-    return Section(title, notes, found, details=_settings_table(entries))
+    title = spec.title if is_one_of_a_kind else f"{spec.title} ({path})"
+    return Section(title if spec.title else str(path), blocks)
 
 
-def _settings_table(entries: list[Entry]) -> Table:
-    values: dict[str, dict[str, None]] = {}
-    for entry in entries:
-        for key, value in entry.flat.items():
-            values.setdefault(key, {})[keys.show(value)] = None
-    return Table(["key", "values"], [[key, "; ".join(shown)] for key, shown in values.items()])
-
-
-def metric_sections(entries: list[Entry], out: Folder) -> list[Section]:
-    sections, key = [], comparisons.swept_key(entries)
-    for index, metric in enumerate(dict.fromkeys(m for e in entries for m in e.curve.metrics)):
-        having = [entry for entry in entries if metric in entry.curve.metrics]
-        notes = []
+def metric_sections(entries: list[Entry], leading: list[str], out: Folder) -> list[Section]:
+    """One for each metric, the `leading` ones first."""
+    sections: list[Section] = []
+    key = comparisons.swept_key(entries)
+    for metric in dict.fromkeys([*leading, *(m for e in entries for m in e.curve.metrics)]):
+        having, note = [entry for entry in entries if metric in entry.curve.metrics], ""
         if key is None:
             # Drawing every curve for every metric would take minutes; the leading one gets most.
-            most = _MOST_CURVES_DRAWN * (6 if index == 0 else 1)
-            if len(having) > most:
-                notes = [f"{most} of the {len(having)} curves are drawn; results.csv has all."]
+            most = _MOST_CURVES_DRAWN * (1 if sections else 6)
             drawn = [having[i] for i in tables.spread(len(having), most)]
-            figure = figures.figure_of([(e.label, e.curve) for e in drawn], FigureSpec(y=[metric]))
+            note = cut_short(len(drawn), len(having), "curves")
+            figure = figures.figure_of([(e.label, e.curve) for e in drawn], _spec(having, metric))
         else:
             series, spec = comparisons.against_key(having, key, metric)
             loads = {
@@ -114,56 +73,103 @@ def metric_sections(entries: list[Entry], out: Folder) -> list[Section]:
             }
             title = loads.pop() if len(loads) == 1 else ""
             figure = figures.compose(series, dataclasses.replace(spec, title=title))
-        sections.append(Section(metric, notes, png=save_figure(out, metric, figure)))
+        sections.append(Section(metric, [save_figure(out, metric, figure), *filter(None, [note])]))
     return sections
 
 
-def comparison_sections(entries: list[Entry], out: Folder) -> list[Section]:
-    sections = []
-    if rows := comparisons.paired_differences(entries):
-        about = "Under one seed all methods see the same examples, so runs pair up."
-        axis = tables.common_axis(entry.curve.outline for entry in entries)
-        found = _by_metric(
-            rows,
-            ["curve", "minus", axis.symbol, "difference in {metric}"],
-            lambda r: [
-                r["curve"],
-                r["minus"],
-                axis.number(r[axis.column]),
-                with_error(r["difference"], r["sem"]),
-            ],
-        )
-        out.write("differences.csv", tables.to_csv(rows))
-        sections.append(
-            Section("Paired differences", [f"{about} All rows are in differences.csv."], found)
-        )
-    if rows := comparisons.extrapolations(entries):
-        about = "The intercept of a straight line in 1/N, with its standard error."
-        found = _by_metric(
-            rows,
-            ["curve", "N", "α", "{metric} at N → ∞", "theory"],
-            lambda r: [
-                r["curve"],
-                r["sizes"],
-                number(r["alpha"]),
-                with_error(r["limit"], r["sem"]),
-                number(r["theory"]),
-            ],
-        )
-        out.write("extrapolation.csv", tables.to_csv(rows))
-        sections.append(
-            Section("Infinite size", [f"{about} All rows are in extrapolation.csv."], found)
-        )
-    return sections
+def _spec(entries: list[Entry], metric: str) -> FigureSpec:
+    """As the jobs draw this metric themselves, if they all do so alike."""
+    own = entries[0].figure
+    is_shared = all(e.figure == own and e.drawn_metrics == [metric] for e in entries)
+    if is_shared and own.x in ("load", EFFECTIVE_LOAD):
+        # A preset's range was chosen for its own values, not for those of a sweep.
+        return dataclasses.replace(own, title="", y=[metric], y_range=None)
+    return FigureSpec(y=[metric])
 
 
-def _by_metric(
-    rows: list[Row], header: list[str], cells: Callable[[Row], list[str]]
-) -> list[Table]:
-    """One table for each metric, since curves lead with different ones."""
-    found = []
-    for metric in dict.fromkeys(row["metric"] for row in rows):
-        own = [row for row in rows if row["metric"] == metric]
-        shown = [cells(own[i]) for i in tables.spread(len(own), _MOST_TABLE_ROWS)]
-        found.append(Table([column.format(metric=metric) for column in header], shown))
-    return found
+def ranking_section(contests: list[Contest]) -> Section:
+    section, settings = (
+        Section("Against the best", [_HOW_METHODS_COMPARE]),
+        answer.by_setting(contests),
+    )
+    for setting, own in itertools.islice(settings.items(), answer.MOST_SETTINGS):
+        section.blocks += [f"With {setting}:"] if len(settings) > 1 else []
+        section.blocks.append(_ranking_table(own))
+    shown = min(len(settings), answer.MOST_SETTINGS)
+    note = cut_short(shown, len(settings), "settings", "against_best.csv has all")
+    section.blocks.append(note or "The numbers are in against_best.csv.")
+    return section
+
+
+def _ranking_table(contests: list[Contest]) -> Table:
+    methods = max(len(contest.standings) for contest in contests)
+    loads = tables.spread(len(contests), MOST_ROWS // min(methods, _MOST_METHODS))
+    rows = []
+    for contest in (contests[i] for i in loads):
+        for rank, standing in enumerate(contest.standings[:_MOST_METHODS]):
+            mean, sem = map(float, mean_and_error(standing.method.values))
+            value = with_error(mean, or_none(sem))
+            if standing.method.unconverged:
+                value += f" ({standing.method.unconverged} unconverged)"
+            place = "" if rank else contest.place
+            rows.append([place, answer.name_of(standing.method), value, _behind(standing, rank)])
+    where = "against_best.csv has all"
+    notes = [
+        cut_short(len(loads), len(contests), "loads", where),
+        cut_short(min(methods, _MOST_METHODS), methods, "methods, the best at each load,", where),
+    ]
+    header = [contests[0].axis.symbol, "method", contests[0].metric, "behind the best by"]
+    return Table(header, rows, " ".join(filter(None, notes)))
+
+
+def _behind(standing: Standing, rank: int) -> str:
+    if rank == 0:
+        return standing.verdict
+    gap = with_error(standing.behind, or_none(standing.sem), digits=3)
+    if standing.by_signs:
+        gap += f", in {standing.runs_lost} of {len(standing.method.values)} runs"
+    return gap if standing.verdict == BEATEN else f"{standing.verdict}: {gap}"
+
+
+def sizes_section(lines: list[Extrapolation], without_line: int, out: Folder) -> Section:
+    about = "The intercept of a straight line in 1/N, with its standard error."
+    section = Section(
+        "Infinite size", [f"{about} The numbers are in extrapolation.csv."] * bool(lines)
+    )
+    for metric in dict.fromkeys(line.metric for line in lines):
+        own = [line for line in lines if line.metric == metric]
+        loads, labels = sorted({x.alpha for x in own}), list(dict.fromkeys(x.label for x in own))
+        chosen = {labels[i] for i in tables.spread(len(labels), sizes.MOST_CURVES)}
+        reached = sorted({line.alpha for line in own if line.label in chosen})
+        panels = {reached[i] for i in tables.spread(len(reached), sizes.MOST_LOADS)}
+        drawn = [line for line in own if line.label in chosen and line.alpha in panels]
+        figure = sizes.against_inverse_size(drawn)
+        section.blocks.append(save_figure(out, f"{metric}-against-size", figure))
+        if len(drawn) < len(own):
+            curves = len({line.label for line in drawn})
+            section.blocks.append(
+                f"Drawn are {len(panels)} of {counted(len(loads), 'load')}, "
+                f"and {curves} of {counted(len(labels), 'curve')}."
+            )
+        section.blocks.append(_limits_table(own))
+    if without_line:
+        section.blocks.append(
+            f"No line is fitted at {counted(without_line, 'load')}, "
+            "where some size has no verdict or no example."
+        )
+    return section
+
+
+def _limits_table(lines: list[Extrapolation]) -> Table:
+    rows = [
+        [
+            line.label,
+            ", ".join(map(str, line.sizes)),
+            number(line.alpha),
+            with_error(line.limit, or_none(line.sem)),
+            number(or_none(line.theory)),
+        ]
+        for line in (lines[i] for i in tables.spread(len(lines), MOST_ROWS))
+    ]
+    note = cut_short(len(rows), len(lines), "limits", "extrapolation.csv has all")
+    return Table(["curve", "N", "α", f"{lines[0].metric} at N → ∞", "theory"], rows, note)

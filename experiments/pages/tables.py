@@ -2,8 +2,10 @@
 
 import csv
 import io
+import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,17 +16,33 @@ from perceptron_torch.predictions import THEORY
 from perceptron_torch.quantities import LOAD, Axis, metric_named
 from perceptron_torch.verdict import AGREES, DIFFERS, INCONCLUSIVE, NO_THEORY
 
+from ..store import keys
+from ..store.results import Entry
+
 Row = dict[str, Any]
+
+MOST_ROWS = 60
+_TELLING_KEYS = (
+    *("gain", "output_noise", "flip", "epsilon", "held_out", "penalty", "threshold", "beta", "lr"),
+    *("exponent", "teacher_exponent", "dimension"),
+)
 
 
 class Table(NamedTuple):
     header: list[str]
     rows: list[list[str]]
+    note: str = ""  # on what it leaves out
+
+    def cut(self, things: str) -> "Table":
+        """To a length that people read."""
+        rows = self.rows[:MOST_ROWS]
+        return Table(self.header, rows, cut_short(len(rows), len(self.rows), things))
 
     def __str__(self) -> str:
         lines = [self.header, *self.rows]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+        aligned = ["  ".join(map(str.ljust, line, widths)).rstrip() for line in lines]
+        return "\n".join(filter(None, [*aligned, self.note]))
 
 
 def to_csv(rows: Sequence[Row]) -> str:
@@ -45,8 +63,31 @@ def number(value: float | None, digits: int = 4) -> str:
     return "" if value is None else f"{value:.{digits}g}"
 
 
-def with_error(mean: float, sem: float | None) -> str:
-    return number(mean) + ("" if sem is None else f" ± {number(sem, 2)}")
+def with_error(mean: float, sem: float | None, digits: int = 4) -> str:
+    return number(mean, digits) + ("" if sem is None else f" ± {number(sem, 2)}")
+
+
+def percent(share: float | None) -> str:
+    if share is None or not math.isfinite(share):
+        return ""
+    if share >= 10:
+        return "over 1000%"
+    # A decimal wherever rounding would hide on which side of 10%, or of all, a share lies.
+    return f"{share:.0%}" if 0.105 <= share < 0.995 or share >= 1 else f"{share:.1%}"
+
+
+def span(values: Sequence[float], shown: Callable[[float], str]) -> str:
+    """Such as "3% to 12%"."""
+    return " to ".join(dict.fromkeys([shown(min(values)), shown(max(values))]))
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count} {thing}{'s' * (count != 1)}"
+
+
+def cut_short(shown: int, count: int, things: str, rest: str = "results.csv has all") -> str:
+    """What a list must say if it is not whole."""
+    return f"{shown} of the {count} {things} are shown; {rest}." if shown < count else ""
 
 
 def spread(count: int, most: int) -> list[int]:
@@ -60,10 +101,28 @@ def common_axis(outlines: Iterable[Outline]) -> Axis:
     return axes.pop() if len(axes) == 1 else LOAD
 
 
-def short_tables(curve: Curve, most: int = 8) -> str:
-    """Of the leading metric and, if only another has a theory, of that one too."""
+def describe(entry: Entry) -> str:
+    """The setting in a line, with the keys that people vary most."""
+    flat, parts = entry.flat, []
+    if "data.path" in flat:
+        parts.append(f"{flat['data.label']} in {Path(flat['data.path']).name}")
+    neutral = {"gain": 1, "output_noise": 0, "flip": 0, "held_out": 0}
+    for group in ("teacher", "student", "trainer", "rule", "selection", "inputs"):
+        if flat.get(group) not in (None, "Random", "Ising", "Gaussian"):
+            own = {key: flat.get(f"{group}.{key}") for key in _TELLING_KEYS}
+            shown = [
+                f"{k} {keys.show(v)}" for k, v in own.items() if v not in (None, neutral.get(k))
+            ]
+            name = flat[group] + (f" {group}" if group in ("teacher", "student") else "")
+            parts.append(name + (f" ({', '.join(shown)})" if shown else ""))
+    return f"{', '.join(parts)}, N\xa0=\xa0{entry.curve.outline.n}, {entry.curve.runs}\xa0runs"
+
+
+def short_tables(curve: Curve, most: int = 8, drawn: Sequence[str] = ()) -> str:
+    """Of the drawn metrics, or the leading one, and of another if only that has a theory."""
     predicted = [metric for metric in curve.metrics if metric in curve.theory.lines.get(THEORY, {})]
-    metrics = dict.fromkeys([curve.metrics[0], *predicted[:1]])
+    metrics = [*drawn] or curve.metrics[:1]
+    metrics += [] if set(metrics) & set(predicted) else predicted[:1]
     return "\n\n".join(str(_short_table(curve, metric, most)) for metric in metrics)
 
 
@@ -83,25 +142,37 @@ def _short_table(curve: Curve, shown_metric: str, most: int) -> Table:
             axis.number(rows[i][axis.column]),
             with_error(rows[i]["mean"], rows[i]["sem"]),
             number(rows[i]["theory"]),
+            percent(rows[i]["margin_share"]) if was_tested(rows[i]) else "",
             rows[i]["verdict"],
             *(number(np.median(curve.values(metric)[:, i])) for metric in chosen),
         ]
         for i in sorted(shown)
     ]
-    return Table([axis.symbol, shown_metric, "theory", "verdict", *chosen], cells)
+    header = [axis.symbol, shown_metric, "theory", "margin", "verdict", *chosen]
+    return Table(header, cells, cut_short(len(cells), len(rows), "loads"))
+
+
+def was_tested(row: Row) -> bool:
+    """Whether the row could have differed. One at a pole, or of a single run, could not."""
+    is_open = row["runs_to_decide"] is not None and row["margin"] is not None
+    return is_open or row["verdict"] in (AGREES, DIFFERS)
 
 
 def tally(rows: Sequence[Row]) -> str:
+    """Such as "none differ, 6 agree, 42 inconclusive (within margins of 11% to 34%)"."""
     counts = Counter(row["verdict"] for row in rows)
-    names = {
-        AGREES: "agree",
-        DIFFERS: "differ",
-        INCONCLUSIVE: INCONCLUSIVE,
-        NO_THEORY: "without theory",
+    wide = [row for row in rows if row["verdict"] == INCONCLUSIVE and was_tested(row)]
+    # Where the theory is 0, a margin is no share of it.
+    shares = [row["margin_share"] for row in wide if percent(row["margin_share"])]
+    margins = f" (within margins of {span(shares, percent)})" if shares else ""
+    parts = {
+        "agree": counts[AGREES],
+        f"inconclusive{margins}": len(wide),
+        "not judged": counts[INCONCLUSIVE] - len(wide),
+        "without theory": counts[NO_THEORY],
     }
-    return ", ".join(
-        f"{counts[v]} {name}" for v, name in names.items() if counts[v] or v == DIFFERS
-    )
+    differing = [f"{counts[DIFFERS] or 'none'} differ"] if any(map(was_tested, rows)) else []
+    return ", ".join([*differing, *(f"{count} {name}" for name, count in parts.items() if count)])
 
 
 def facts_table(labels: Sequence[str], curves: Sequence[Curve]) -> Table | None:

@@ -10,7 +10,7 @@ from pathlib import Path
 from . import files, status
 from .folder import MARK_LENGTH, Folder
 from .manifest import Manifest
-from .status import DONE, PENDING
+from .status import DONE, FAILED, PENDING
 
 _COMMANDS = ".jobs/commands.json"
 # Jobs that differ only in these are one job.
@@ -51,6 +51,12 @@ class Launch:
     def replace_before(self) -> int:
         pairs = (argument.partition("=") for argument in self.continuation)
         return max((int(time) for key, _, time in pairs if key == "replace_before"), default=0)
+
+
+def purpose(open_jobs: list[Job]) -> str:
+    """What a command that runs these jobs is good for."""
+    have_failed = open_jobs and all(job.status == FAILED for job in open_jobs)
+    return "To try again, once the cause is fixed:" if have_failed else "To continue:"
 
 
 def left_open(sweep: Path) -> list[Launch]:
@@ -109,7 +115,9 @@ def _recorded(sweep: Folder) -> list[Launch]:
     if [job.name for job in latest.jobs] != [ended.name for ended in statuses]:
         latest = Launch.of(sweep.manifest, [Job(ended.name) for ended in statuses])
     jobs = [
-        replace(job, status=end.status, reason=end.reason, mark=end.folder[-MARK_LENGTH:] or job.mark)
+        replace(
+            job, status=end.status, reason=end.reason, mark=end.folder[-MARK_LENGTH:] or job.mark
+        )
         for job, end in zip(latest.jobs, statuses, strict=True)
     ]
     return [replace(latest, jobs=jobs), *earlier]
@@ -122,7 +130,9 @@ def _is_finished(manifest: Manifest, launch: Launch) -> bool:
 
 def _spelling(overrides: list[str], config_flags: list[str]) -> Spelling:
     """Tells jobs apart whose settings are not known, such as those that were refused."""
-    essential = (o for o in overrides if o.lstrip("+").split("=")[0].split(".")[0] not in _INESSENTIAL)
+    essential = (
+        o for o in overrides if o.lstrip("+").split("=")[0].split(".")[0] not in _INESSENTIAL
+    )
     return (*sorted(essential), *config_flags)
 
 

@@ -41,6 +41,11 @@ class Entry:
     def flat(self) -> keys.Flat:
         return keys.flatten(self.settings)
 
+    @cached_property
+    def rows(self) -> list[dict[str, Any]]:
+        """The curve's, judged once. Do not change them."""
+        return self.curve.rows()
+
     @property
     def loads_key(self) -> str:
         """The flat key that lists the curve's points."""
@@ -187,26 +192,30 @@ def load_entry(folder: Folder, parent: Manifest | None = None) -> Entry:
 
 
 def labelled(entries: list[Entry], named_keys: Sequence[str] = ()) -> list[Entry]:
-    """Each with its preset's label, if all have one, and the keys that then tell it apart.
+    stems, flats = [entry.preset_label for entry in entries], [entry.flat for entry in entries]
+    labels = labels_of(stems, flats, named_keys)
+    return [replace(e, label=label) for label, e in zip(labels, entries, strict=True)]
 
-    The `named_keys` are named even where these entries agree in them.
+
+def labels_of(
+    stems: list[str], flats: list[keys.Flat], named_keys: Sequence[str] = ()
+) -> list[str]:
+    """A preset's labels, if all have one, with the keys that then tell the curves apart.
+
+    The `named_keys` are named even where these curves agree in them.
     """
-    has_labels = all(entry.preset_label for entry in entries)
-    stems = [entry.preset_label if has_labels else "" for entry in entries]
+    pairs = list(zip(stems if all(stems) else [""] * len(stems), flats, strict=True))
     namesakes: dict[str, list[keys.Flat]] = {}
-    for stem, entry in zip(stems, entries, strict=True):
-        namesakes.setdefault(stem, []).append(entry.flat)
-    varied = [key for flats in namesakes.values() for key in keys.differing(flats)]
-    varied = list(dict.fromkeys([*varied, *named_keys]))
+    for stem, flat in pairs:
+        namesakes.setdefault(stem, []).append(flat)
+    varied = [key for same in namesakes.values() for key in keys.differing(same)]
+    varied = list(dict.fromkeys([*named_keys, *varied]))
     essential = [key for key in varied if key not in (*_LOADS, "save_weights", "test_examples")]
     for shown in (essential, varied):
-        labels = [
-            ", ".join(filter(None, [stem, keys.describe(entry.flat, shown)]))
-            for stem, entry in zip(stems, entries, strict=True)
-        ]
+        labels = [", ".join(filter(None, [stem, keys.describe(f, shown)])) for stem, f in pairs]
         if len(set(labels)) == len(labels):
             break
-    return [replace(e, label=label) for label, e in zip(labels, entries, strict=True)]
+    return labels
 
 
 def _have_equal_values(one: Curve, other: Curve) -> bool:

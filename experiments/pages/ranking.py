@@ -1,0 +1,203 @@
+"""Which method is best at each load, and which ones these runs cannot tell from it.
+
+Runs of one seed and number share their teacher and their examples, so methods are compared run by
+run. The best is picked after seeing the results, so the correction counts every pair that could
+have been compared, at all loads and in all settings. Noise alone then makes any method of a report
+lose with a chance of at most `FALSE_ALARM`.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import scipy.special
+
+from perceptron_torch._quadrature import Array
+from perceptron_torch.quantities import OVERLAP, Axis, metric_named
+from perceptron_torch.rows import mean_and_error, or_none
+from perceptron_torch.verdict import FALSE_ALARM
+
+from ..store import keys
+from ..store.results import Entry, labels_of
+from .groups import alike_but, is_of_method, is_of_sample, shared_metrics
+from .tables import Row
+
+BEST, TIED, BEATEN = "best", "tied", "beaten"
+_ROUNDING = 1e-6  # of the best error, where no theory gives the scale
+
+
+class Sample(NamedTuple):
+    """The runs of one job at one of its loads."""
+
+    entry: Entry
+    load: int
+
+    def values(self, metric: str) -> Array:
+        return self.entry.curve.values(metric)[:, self.load]
+
+
+class Method(NamedTuple):
+    """At one load, on the runs that it shares with its rivals."""
+
+    label: str
+    values: Array
+    is_informed: bool
+    has_sound_mean: bool  # not so at a pole, where rare runs rule it
+    unconverged: int
+    rounding: float
+
+
+class Standing(NamedTuple):
+    method: Method
+    behind: float  # the best, on average
+    sem: float  # of that difference
+    runs_lost: int
+    by_signs: bool  # judged by the runs lost, and not by the mean
+    verdict: str
+
+
+class Contest(NamedTuple):
+    """The methods of one setting at one load, the best first."""
+
+    setting: str
+    metric: str
+    axis: Axis
+    alpha: float
+    examples: int
+    standings: list[Standing]
+    uninformed: list[Standing]  # among themselves, where a teacher-informed method leads
+
+    @property
+    def place(self) -> str:
+        return self.axis.number(self.examples if self.axis.column == "examples" else self.alpha)
+
+
+def leaders(standings: list[Standing]) -> list[Method]:
+    return [standing.method for standing in standings if standing.verdict != BEATEN]
+
+
+def as_error(metric: str, values: Array) -> Array:
+    """So that less is better."""
+    return 1 - values if metric == OVERLAP else values
+
+
+def rank(jobs: list[Entry]) -> list[Contest]:
+    """Of jobs whose seeds are not pooled. A load counts if at least two methods have it."""
+    metrics = shared_metrics(jobs, lambda name: metric_named(name).is_error or name == OVERLAP)
+    settings = alike_but(jobs, lambda key: is_of_method(key) or is_of_sample(key))
+    flats = [
+        {k: v for k, v in group[0].flat.items() if not (is_of_method(k) or is_of_sample(k))}
+        for group in settings
+    ]
+    varied = keys.differing(flats)
+    fields = [
+        (keys.describe(flat, varied), group[0], examples, methods)
+        for flat, group in zip(flats, settings, strict=True)
+        for examples, methods in _methods_by_examples(group, metrics[group[0]])
+    ]
+    level = FALSE_ALARM / max(1, sum(math.comb(len(methods), 2) for *_, methods in fields))
+    contests = []
+    for setting, entry, examples, methods in fields:
+        metric, outline = metrics[entry], entry.curve.outline
+        standings = _standings(methods, metric, level)
+        others = [method for method in methods if not method.is_informed]
+        is_unfair = len(others) > 1 and any(m.is_informed for m in leaders(standings))
+        uninformed = _standings(others, metric, level) if is_unfair else []
+        alpha = examples / outline.n
+        contests.append(
+            Contest(setting, metric, outline.axis, alpha, examples, standings, uninformed)
+        )
+    return contests
+
+
+def rows_of(contests: list[Contest]) -> list[Row]:
+    """Those of against_best.csv."""
+    rows = []
+    for contest in contests:
+        for standing in contest.standings:
+            method = standing.method
+            mean, sem = mean_and_error(method.values)
+            rows.append(
+                {
+                    "setting": contest.setting,
+                    "method": method.label,
+                    "metric": contest.metric,
+                    "alpha": contest.alpha,
+                    "examples": contest.examples,
+                    "mean": float(mean),
+                    "sem": or_none(float(sem)),
+                    "best": contest.standings[0].method.label,
+                    "behind": standing.behind,
+                    "behind_sem": or_none(standing.sem),
+                    "runs": len(method.values),
+                    "runs_lost": standing.runs_lost,
+                    "test": "sign" if standing.by_signs else "t",
+                    "standing": standing.verdict,
+                    "teacher_informed": method.is_informed,
+                    "unconverged": method.unconverged,
+                }
+            )
+    return rows
+
+
+def _standings(methods: list[Method], metric: str, level: float) -> list[Standing]:
+    """A method is beaten if the chance that noise leaves it so far behind is below `level`."""
+    order = np.argsort([as_error(metric, m.values).mean() for m in methods], kind="stable")
+    best, *rivals = (methods[i] for i in order)
+    least, runs = as_error(metric, best.values), len(best.values)
+    rounding = np.nanmax([_ROUNDING * abs(least.mean()), *(m.rounding for m in methods)])
+    standings = []
+    for rival in rivals:
+        gaps = as_error(metric, rival.values) - least
+        behind, sem = map(float, mean_and_error(gaps))
+        lost, won = int((gaps > rounding).sum()), int((gaps < -rounding).sum())
+        # Student's t needs a scatter, and a mean that no single run rules.
+        by_signs = not (best.has_sound_mean and rival.has_sound_mean and sem > _ROUNDING * behind)
+        if by_signs:
+            chance = 2 * scipy.special.bdtr(won, won + lost, 0.5)
+        else:
+            chance = 2 * scipy.special.stdtr(runs - 1, -behind / sem)
+        verdict = BEATEN if behind > rounding and chance < level else TIED
+        standings.append(Standing(rival, behind, sem, lost, by_signs, verdict))
+    is_alone = all(standing.verdict == BEATEN for standing in standings)
+    return [Standing(best, 0.0, math.nan, 0, False, BEST if is_alone else TIED), *standings]
+
+
+def _methods_by_examples(jobs: list[Entry], metric: str) -> Iterator[tuple[int, list[Method]]]:
+    """For the jobs of one setting."""
+    methods = alike_but(jobs, lambda key: not is_of_method(key))
+    flats = [{k: v for k, v in same[0].flat.items() if is_of_method(k)} for same in methods]
+    labels = labels_of([same[0].preset_label for same in methods], flats)
+    found: dict[int, dict[str, dict[int, Sample]]] = {}  # by examples, method and seed
+    for label, same in zip(labels, methods, strict=True):
+        # Of two jobs with one seed, the longer holds the shorter's runs.
+        for entry in sorted(same, key=lambda entry: entry.curve.runs):
+            for load, examples in enumerate(entry.curve.outline.counts):
+                by_seed = found.setdefault(examples, {}).setdefault(label, {})
+                by_seed[entry.settings["seed"]] = Sample(entry, load)
+    for examples, samples in sorted(found.items()):
+        if len(samples) > 1:
+            yield examples, _on_shared_runs(samples, metric)
+
+
+def _on_shared_runs(samples: dict[str, dict[int, Sample]], metric: str) -> list[Method]:
+    """Without a shared seed, each method gives its first: pairing independent runs is sound too."""
+    shared = sorted(set.intersection(*map(set, samples.values())))
+    chosen = [[own[seed] for seed in shared or [min(own)]] for own in samples.values()]
+    lengths = np.min([[sample.entry.curve.runs for sample in own] for own in chosen], axis=0)
+    methods = []
+    for label, own in zip(samples, chosen, strict=True):
+        parts = list(zip(own, lengths, strict=True))
+        values = np.concatenate([sample.values(metric)[:runs] for sample, runs in parts])
+        unconverged = sum(
+            int((~sample.entry.curve.arrays["converged"][:runs, sample.load]).sum())
+            for sample, runs in parts
+        )
+        curve, load = own[0].entry.curve, own[0].load
+        rounding = curve.theory.rounding[metric][load] if metric in curve.theory.rounding else 0
+        is_sound = bool(curve.theory.valid[load]) and np.isfinite(values).all()
+        informed = curve.outline.teacher_informed
+        rounding = float(np.nan_to_num(rounding, posinf=0))  # at a pole
+        methods.append(Method(label, values, informed, bool(is_sound), unconverged, rounding))
+    return methods
