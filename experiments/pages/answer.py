@@ -24,7 +24,7 @@ def on_methods(contests: list[Contest]) -> list[str]:
     settings = by_setting(contests)
     sentences = [_on_all_settings(contests, len(settings))] if len(settings) > 1 else []
     for setting, own in itertools.islice(settings.items(), MOST_SETTINGS):
-        opening = f"With {setting}: " if len(settings) > 1 else ""
+        opening = f"With {setting}: " if setting else ""
         sentences.append(opening + _outcomes(own, lambda contest: contest.standings))
         if unfair := [contest for contest in own if contest.uninformed]:
             fair = _outcomes(unfair, lambda contest: contest.uninformed, among=own)
@@ -43,21 +43,22 @@ def by_setting(contests: list[Contest]) -> dict[str, list[Contest]]:
     return settings
 
 
-def name_of(method: Method) -> str:
-    return method.label + " (teacher-informed)" * method.is_informed
+def name_of(method: Method, in_a_sentence: bool = True) -> str:
+    label = _quoted(method.label) if in_a_sentence else method.label
+    return label + " (teacher-informed)" * method.is_informed
 
 
 def on_theory(entries: list[Entry]) -> list[str]:
     """Whether the curves agree with their theory, and what would decide the open rows."""
     rows = [row for entry in entries for row in entry.rows]
-    predicted = [e for e in entries if any(row["verdict"] != NO_THEORY for row in e.rows)]
+    predicted = {e for e in entries if any(row["verdict"] != NO_THEORY for row in e.rows)}
     differing = [e for e in entries if any(row["verdict"] == DIFFERS for row in e.rows)]
     if not predicted:
         return ["There is no theory to compare with."]
     if differing and len(entries) == 1:
         finding = "The curve differs from its theory"
     elif differing:
-        names = _listed([entry.label for entry in differing])
+        names = _listed([_quoted(entry.label) for entry in differing])
         verb = "differs from its" if len(differing) == 1 else "differ from their"
         finding = f"{len(differing)} of {len(entries)} curves {verb} theory ({names})"
     elif any(map(tables.was_tested, rows)):
@@ -72,7 +73,7 @@ def on_theory(entries: list[Entry]) -> list[str]:
             "on average; another seed tells."
         )
     if len(predicted) < len(entries):
-        names = _listed([e.label for e in entries if all(r["theory"] is None for r in e.rows)])
+        names = _listed([_quoted(entry.label) for entry in entries if entry not in predicted])
         sentences.append(f"There is no theory for {names}.")
     hints = [hint.removeprefix("Nothing differs, but ") for hint in advice(rows)]
     if hints and any(isinstance(entry.settings["seed"], list) for entry in entries):
@@ -125,7 +126,7 @@ def _outcomes(
         if len(first) == 1:
             sentences.append(f"{first[0]} is best at {where}. {_lead(own[0].metric, standings)}")
         else:
-            sentences.append(f"At {where}, these runs cannot tell {_listed(first)} apart.")
+            sentences.append(f"At {where}, {_listed(first)} tie for the lead.")
     if rest := sum(len(own) for _, own in winners_first[_MOST_OUTCOMES:]):
         sentences.append(f"For the other {counted(rest, 'load')}, see against_best.csv.")
     if stuck := [c for c in contests if any(s.method.unconverged for s in standings_of(c))]:
@@ -138,18 +139,19 @@ def _lead(metric: str, standings: list[list[Standing]]) -> str:
     seconds = [own[1] for own in standings]
     shares = [s.behind / abs(as_error(metric, s.method.values).mean()) for s in seconds]
     rivals = {name_of(second.method) for second in seconds}
-    rival = rivals.pop() if len(rivals) == 1 else "the next best"
+    rival = f"{rivals.pop()}, the next best" if len(rivals) == 1 else "the next best"
     beaten = [standing for own in standings for standing in own[1:]]
     evidence = []
     if errors := [s.behind / s.sem for s in beaten if not s.by_signs]:
-        evidence.append(f"by {math.floor(10 * min(errors)) / 10:g} standard errors or more")
+        evidence.append(
+            f"It leads by {math.floor(10 * min(errors)) / 10:g} standard errors or more."
+        )
     if won := [s.runs_lost / len(s.method.values) for s in beaten if s.by_signs]:
-        pole = "where the means cannot be tested, " * bool(evidence)
-        evidence.append(f"{pole}in at least {math.floor(100 * min(won))}% of the runs")
+        share = math.floor(100 * min(won))
+        evidence.append(f"Where means cannot be tested, it wins at least {share}% of the runs.")
     quantity = f"1 − {metric}" if metric == OVERLAP else metric
-    return (
-        f"Its {quantity} is {span(shares, percent)} below that of {rival}, "
-        f"and it leads {', or, '.join(evidence)}."
+    return " ".join(
+        [f"Its {quantity} is {span(shares, percent)} below that of {rival}.", *evidence]
     )
 
 
@@ -165,10 +167,14 @@ def _loads(chosen: list[Contest], among: list[Contest]) -> str:
     return chosen[0].axis.phrase.format(", ".join(parts))
 
 
+def _quoted(label: str) -> str:
+    """Where its own commas would blur a sentence."""
+    return f"“{label}”" if "," in label else label
+
+
 def _listed(names: Sequence[str]) -> str:
-    # A label may hold commas of its own.
-    shown = [f"“{name}”" if "," in name else name for name in names[:_MOST_NAMES]]
-    return _joined(shown + [f"{len(names) - len(shown)} more"] * (len(names) > len(shown)))
+    rest = len(names) - _MOST_NAMES
+    return _joined([*names[:_MOST_NAMES], *[f"{rest} more"] * (rest > 0)])
 
 
 def _joined(parts: list[str]) -> str:

@@ -43,7 +43,7 @@ def shared_metrics(
 
     Where students lead with different ones, a share of mistakes means the same for all of them.
     """
-    chosen = {}
+    chosen: dict[Entry, str] = {}
     for group in alike_but(entries, lambda k: k == "n" or is_of_method(k) or is_of_sample(k)):
         shared = set.intersection(*(set(entry.curve.metrics) for entry in group))
         leading = sorted(

@@ -76,7 +76,7 @@ def of_sweep(path: Path, manifest: Manifest, damage: dict[Path, str]) -> Progres
         for launch in history.read_launches(path)
     ]
     counts = Counter(job.status for launch in launches for job in launch.jobs)
-    summary = f"{path}: {', '.join(f'{counts[s]} {s}' for s in (DONE, FAILED, PENDING))}."
+    summary = f"Jobs in {path}: {', '.join(f'{counts[s]} {s}' for s in (DONE, FAILED, PENDING))}."
     if status.read_plan(path) is None:
         summary += " More may be missing, since its list of jobs is lost."
     if status.is_half_overwritten(path, manifest):

@@ -71,7 +71,15 @@ def write_page(out: Folder, title: str, answer: list[Block], sections: list[Sect
     environment = jinja2.Environment(autoescape=True, trim_blocks=True, lstrip_blocks=True)
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
     environment.filters["kind"] = lambda block: type(block).__name__
+    environment.filters["look"] = _look
     template = environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8"))
     written = f"{datetime.now().astimezone():%Y-%m-%d at %H:%M %Z}"
     page = template.render(title=title, written=written, answer=answer, sections=sections)
     out.write("report.html", page)
+
+
+def _look(cell: str) -> str | None:
+    """Only a word too long for a phone's column may break; a number never does."""
+    if any(len(word) > 22 for word in cell.split()):
+        return "long"
+    return {"differs": "alarm", "failed": "alarm", "no": "alarm", "best": "best"}.get(cell)

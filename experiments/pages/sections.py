@@ -93,8 +93,8 @@ def ranking_section(contests: list[Contest]) -> Section:
         answer.by_setting(contests),
     )
     for setting, own in itertools.islice(settings.items(), answer.MOST_SETTINGS):
-        section.blocks += [f"With {setting}:"] if len(settings) > 1 else []
-        section.blocks.append(_ranking_table(own))
+        caption = f"{own[0].metric}, with {setting}:" if setting else f"{own[0].metric}:"
+        section.blocks += [caption, _ranking_table(own)]
     shown = min(len(settings), answer.MOST_SETTINGS)
     note = cut_short(shown, len(settings), "settings", "against_best.csv has all")
     section.blocks.append(note or "The numbers are in against_best.csv.")
@@ -112,13 +112,14 @@ def _ranking_table(contests: list[Contest]) -> Table:
             if standing.method.unconverged:
                 value += f" ({standing.method.unconverged} unconverged)"
             place = "" if rank else contest.place
-            rows.append([place, answer.name_of(standing.method), value, _behind(standing, rank)])
+            name = answer.name_of(standing.method, in_a_sentence=False)
+            rows.append([place, name, value, _behind(standing, rank)])
     where = "against_best.csv has all"
     notes = [
         cut_short(len(loads), len(contests), "loads", where),
         cut_short(min(methods, _MOST_METHODS), methods, "methods, the best at each load,", where),
     ]
-    header = [contests[0].axis.symbol, "method", contests[0].metric, "behind the best by"]
+    header = [contests[0].axis.symbol, "method", "mean", "behind the best by"]
     return Table(header, rows, " ".join(filter(None, notes)))
 
 

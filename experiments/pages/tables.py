@@ -33,9 +33,9 @@ class Table(NamedTuple):
     rows: list[list[str]]
     note: str = ""  # on what it leaves out
 
-    def cut(self, things: str) -> "Table":
+    def cut(self, things: str, most: int = MOST_ROWS) -> "Table":
         """To a length that people read."""
-        rows = self.rows[:MOST_ROWS]
+        rows = self.rows[:most]
         return Table(self.header, rows, cut_short(len(rows), len(self.rows), things))
 
     def __str__(self) -> str:
@@ -142,7 +142,7 @@ def _short_table(curve: Curve, shown_metric: str, most: int) -> Table:
             axis.number(rows[i][axis.column]),
             with_error(rows[i]["mean"], rows[i]["sem"]),
             number(rows[i]["theory"]),
-            percent(rows[i]["margin_share"]) if was_tested(rows[i]) else "",
+            margin_of(rows[i]),
             rows[i]["verdict"],
             *(number(np.median(curve.values(metric)[:, i])) for metric in chosen),
         ]
@@ -158,13 +158,18 @@ def was_tested(row: Row) -> bool:
     return is_open or row["verdict"] in (AGREES, DIFFERS)
 
 
+def margin_of(row: Row) -> str:
+    """As a share of the theory's value."""
+    return percent(row["margin_share"]) if was_tested(row) else ""
+
+
 def tally(rows: Sequence[Row]) -> str:
-    """Such as "none differ, 6 agree, 42 inconclusive (within margins of 11% to 34%)"."""
+    """Such as "none differ, 6 agree, 42 inconclusive (within 11% to 34%)"."""
     counts = Counter(row["verdict"] for row in rows)
     wide = [row for row in rows if row["verdict"] == INCONCLUSIVE and was_tested(row)]
     # Where the theory is 0, a margin is no share of it.
     shares = [row["margin_share"] for row in wide if percent(row["margin_share"])]
-    margins = f" (within margins of {span(shares, percent)})" if shares else ""
+    margins = f" (within {span(shares, percent)})" if shares else ""
     parts = {
         "agree": counts[AGREES],
         f"inconclusive{margins}": len(wide),

@@ -1,7 +1,9 @@
 """The verdicts of some curves, with their notes and settings, as blocks of a page."""
 
+import math
 import re
 from collections import Counter
+from collections.abc import Callable
 
 from perceptron_torch.quantities import EFFECTIVE_LOAD, LOAD
 from perceptron_torch.verdict import DIFFERS
@@ -10,8 +12,9 @@ from ..store import keys
 from ..store.results import Entry
 from . import tables
 from .page import Block, Folded
-from .tables import MOST_ROWS, Row, Table, cut_short, number, percent, with_error
+from .tables import MOST_ROWS, Row, Table, cut_short, number, with_error
 
+_MOST_FOLDED_ROWS = 500
 HOW_TO_READ = (
     "Points are means over runs with their standard errors, and solid lines are the theory for "
     "N → ∞. A row is one metric at one load. It differs when it lies outside a margin of "
@@ -25,11 +28,14 @@ HOW_TO_READ = (
 def blocks(entries: list[Entry], drawn: list[str], is_effective: bool = False) -> list[Block]:
     """Below a figure of the `drawn` metrics, whose axis may be the effective load."""
     facts = tables.facts_table([e.label for e in entries], [e.curve for e in entries])
+    differing = _rows(entries, is_effective, lambda row: row["verdict"] == DIFFERS)
+    of_figure = _rows(entries, is_effective, lambda row: row["metric"] in drawn)
     found = [
         facts and facts.cut("curves"),
         _overview(entries, drawn),
-        _differing(entries, is_effective),
+        differing.cut("rows that differ") if differing.rows else None,
         *_notes(entries, is_effective),
+        Folded("Each load, with its margin", of_figure.cut("rows", _MOST_FOLDED_ROWS)),
         Folded("All settings", _settings(entries)),
     ]
     return [block for block in found if block]
@@ -57,19 +63,19 @@ def _overview(entries: list[Entry], drawn: list[str]) -> Table:
 
 
 def _size_to_decide(rows: list[Row]) -> str:
-    reached = [row for row in rows if (row["runs_to_decide"] or float("inf")) < float("inf")]
+    reached = [row for row in rows if row["runs_to_decide"] not in (None, math.inf)]
     sizes = {
         key: max((r[f"{key}_to_decide"] or 0 for r in reached), default=0) for key in ("n", "runs")
     }
     return " ".join(f"{key}={size}" for key, size in sizes.items() if size)
 
 
-def _differing(entries: list[Entry], is_effective: bool) -> Table | None:
+def _rows(entries: list[Entry], is_effective: bool, is_shown: Callable[[Row], bool]) -> Table:
     axis = tables.common_axis(entry.curve.outline for entry in entries)
     rows = []
     for entry in entries:
         effective = _effective_loads(entry) if is_effective else {}
-        for row in (row for row in entry.rows if row["verdict"] == DIFFERS):
+        for row in filter(is_shown, entry.rows):
             place = axis.number(row[axis.column])
             rows.append(
                 [
@@ -78,13 +84,12 @@ def _differing(entries: list[Entry], is_effective: bool) -> Table | None:
                     row["metric"],
                     with_error(row["mean"], row["sem"]),
                     number(row["theory"]),
-                    percent(row["margin_share"]),
-                    DIFFERS,
+                    tables.margin_of(row),
+                    row["verdict"],
                 ]
             )
     symbol = "α_eff" if is_effective else axis.symbol
-    header = ["curve", symbol, "metric", "simulation", "theory", "margin", ""]
-    return Table(header, rows).cut("rows that differ") if rows else None
+    return Table(["curve", symbol, "metric", "simulation", "theory", "margin", ""], rows)
 
 
 def _notes(entries: list[Entry], is_effective: bool) -> list[str]:
