@@ -25,7 +25,7 @@ class FigureSpec:
     y: list[str] = field(default_factory=list)  # metrics; by default the leading one
     complement: bool = False  # draw 1 − y
     change: bool = False  # draw |y − the y before it|, along steps or sweeps
-    log_x: bool = False
+    log_x: bool | None = None  # by default, for a logarithmic grid
     log_y: bool | None = None  # by default, where y spans decades
     y_range: list[float] | None = None
     from_paper: str = ""

@@ -11,6 +11,7 @@ from .jobs import learning_curve, predicted_curve
 from .perceptron import Readout, Student, Teacher
 from .predictions import Prediction, overlay
 from .setting import Setting
+from .views.plotting import plot
 
 __all__ = [
     "Curve",
@@ -23,5 +24,6 @@ __all__ = [
     "data_curve",
     "learning_curve",
     "overlay",
+    "plot",
     "predicted_curve",
 ]

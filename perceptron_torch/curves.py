@@ -1,9 +1,9 @@
 """A simulated learning curve beside its prediction."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import torch
@@ -16,6 +16,11 @@ from .perceptron import Readout, Student, Teacher
 from .predictions import Theory
 from .quantities import EXAMPLES, LOAD, Axis
 from .rows import judged_rows
+from .views.summary import summary_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from pandas import DataFrame
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,7 @@ class Outline:
     flip: float
     notes: list[str]
     along: str = LOAD.column
+    setting: Sequence[str] = ()  # in words, for people; runs of version 0.1.0 have none
 
     @property
     def axis(self) -> Axis:
@@ -41,18 +47,19 @@ class Outline:
         return np.array(self.counts) / self.n
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Curve:
     """Every run's own values at every load, their theory, and the verdicts.
 
-    `learning_curve`, `data_curve` and `experiments.load` make one. Its fields and `theory` serve
-    this project's own figures and files, and are not public.
+    `learning_curve`, `data_curve` and `experiments.load` make one. A notebook shows its
+    `summary`. Its fields, `setting` and `theory` serve this project's own figures and files, and
+    are not public.
     """
 
     outline: Outline
-    arrays: dict[str, Array] = field(repr=False)  # as in `simulation.chunks`
-    prediction: Theory | Callable[[], Theory] = field(repr=False)
-    activations: tuple[Activation | None, Activation | None] = field(repr=False)
+    arrays: dict[str, Array]  # as in `simulation.chunks`
+    prediction: Theory | Callable[[], Theory]
+    activations: tuple[Activation | None, Activation | None]
 
     @property
     def alphas(self) -> Array:
@@ -81,6 +88,11 @@ class Curve:
             notes.append(f"Of {self.runs} runs, these reached the step limit: {where}.")
         return notes
 
+    @property
+    def setting(self) -> tuple[str, ...]:
+        runs = f"{self.runs} run{'s' * (self.runs > 1)}"
+        return *self.outline.setting, f"N = {self.outline.n}", runs
+
     @cached_property
     def theory(self) -> Theory:
         return self.prediction() if callable(self.prediction) else self.prediction
@@ -98,6 +110,41 @@ class Curve:
         """The rows of results.csv, one per load and metric. A missing number is None."""
         values = {metric: self.values(metric) for metric in self.metrics}
         return judged_rows(self.outline, values, self._unconverged, self.theory)
+
+    def to_frame(self) -> "DataFrame":
+        """The `rows` as a pandas frame. A missing number is NaN."""
+        import pandas
+
+        frame = pandas.DataFrame(self.rows())
+        return frame.astype({name: float for name in frame if frame[name].isna().all()})
+
+    def summary(self, metric: str | None = None) -> str:
+        """The setting, one metric with its theory and verdict, how to decide more, and the notes.
+
+        Args:
+            metric: One of `metrics`; by default the leading one.
+        """
+        return summary_of(self, self.metrics[0] if metric is None else metric)
+
+    def plot(
+        self,
+        metric: str | Sequence[str] | None = None,
+        ax: "Axes | None" = None,
+        *,
+        x: str = "load",
+        label: str = "",
+    ) -> "Axes":
+        """Draw the simulation and its theory, as `plot` does. Returns the axes.
+
+        Args:
+            metric: One or several of `metrics`; by default the leading one.
+            ax: Axes to add to; by default a new figure.
+            x: "load", or another axis of this trainer, such as "step" for gradient descent.
+            label: For the legend. It is typeset between dollar signs.
+        """
+        from .views.plotting import plot
+
+        return plot({label: self}, metric, ax, x=x)
 
     def student(self, alpha: float, run: int = 0, activation: Activation | None = None) -> Any:
         """A trained `Student`. The curve must be made with `save_weights`.
@@ -145,6 +192,17 @@ class Curve:
             raise _checks.SettingError("this curve kept no weights: make it with save_weights=True")
         _checks.whole("run", run, 0, self.runs - 1)
         return torch.tensor(self.arrays[f"weight/{role}"][run])
+
+    def __repr__(self) -> str:
+        """One line, and without the theory, which may take time."""
+        where = self.outline.axis.where(self.alphas, self.outline.n)
+        return f"<Curve of {', '.join(self.setting)}, at {where}>"
+
+    def __str__(self) -> str:
+        return str(self.summary())
+
+    def _repr_html_(self) -> str:
+        return summary_of(self, self.metrics[0]).page
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """In pickles of version 0.1.0 the fields' names begin with an underscore."""

@@ -27,6 +27,7 @@ def data_curve(
     save_weights: bool = False,
     device: torch.device | str = "cpu",
     memory_gb: float = 2.0,
+    progress: bool | str = "auto",
 ) -> Curve:
     """The learning curve of a table: each run learns P random rows, and is tested on the others.
 
@@ -51,6 +52,7 @@ def data_curve(
         save_weights: Keep all weights, for `Curve.student`.
         device: "cpu", "cuda", "cuda:K" or "auto".
         memory_gb: The memory that the simulation stays within, beyond one copy of the table.
+        progress: Whether to show a bar. "auto" does so for long work in a terminal or a notebook.
 
     >>> from perceptron_torch.trainers import Ridge
     >>> rng = torch.Generator().manual_seed(0)
@@ -61,4 +63,4 @@ def data_curve(
     """
     options = Options.of(runs, seed, save_weights, device, memory_gb=memory_gb)
     problem = Table(features, labels, bias, standardize, task)
-    return Job(problem, trainer, problem.loads(sizes), options).run()
+    return Job(problem, trainer, problem.loads(sizes), options).run(progress)

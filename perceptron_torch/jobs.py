@@ -17,6 +17,7 @@ from .rows import or_none
 from .simulation import job
 from .simulation.plan import Options
 from .trainers.base import Trainer
+from .views.series import PredictedRows
 
 
 def learning_curve(
@@ -36,6 +37,7 @@ def learning_curve(
     device: torch.device | str = "cpu",
     dtype: torch.dtype | str = torch.float64,
     memory_gb: float = 2.0,
+    progress: bool | str = "auto",
 ) -> Curve:
     """Simulate a learning curve. Its theory is computed when the curve is first asked for it.
 
@@ -60,6 +62,7 @@ def learning_curve(
         device: "cpu", "cuda", "cuda:K" or "auto".
         dtype: Of inputs and weights: float32 or float64. Metrics are always float64.
         memory_gb: The memory to stay within. It changes results only by rounding.
+        progress: Whether to show a bar. "auto" does so for long work in a terminal or a notebook.
 
     >>> from perceptron_torch.activations import Linear, Tanh
     >>> from perceptron_torch.trainers import Pseudoinverse
@@ -77,7 +80,7 @@ def learning_curve(
         test_examples=test_examples,
     )
     options = Options.of(runs, seed, save_weights, device, dtype, memory_gb)
-    return job.Job(problem, trainer, alphas, options).run()
+    return job.Job(problem, trainer, alphas, options).run(progress)
 
 
 def predicted_curve(
@@ -94,7 +97,7 @@ def predicted_curve(
     """The N → ∞ curve alone, as rows of `alpha`, `metric`, `curve` and `value`.
 
     `curve` is "theory", or the name of a reference that only approximates or bounds the trainer.
-    Where there is neither, a `SettingError` says why.
+    Where there is neither, a `SettingError` says why. `plot` draws the rows.
 
     Args:
         teacher: The teacher's activation.
@@ -120,7 +123,7 @@ def predicted_curve(
     theory = predict(checked.procedure, loads, torch.float64, points=0)
     if not theory.lines:
         raise _checks.SettingError(" ".join(theory.notes))
-    return predicted_rows(theory, loads)
+    return PredictedRows(predicted_rows(theory, loads), checked.outline)
 
 
 def predicted_rows(theory: Theory, alphas: np.ndarray) -> list[dict[str, Any]]:

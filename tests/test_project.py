@@ -24,7 +24,7 @@ LAYERS = {
         "_fitting _batches _coordinates",
         "trainers",
         "predictions training",
-        "overlays rows curves",
+        "overlays rows curves views",
         "simulation",
         "jobs data _old_pickles __init__",
     ],
@@ -43,13 +43,13 @@ HOMES = {
     "hydra": "experiments/config",
     "omegaconf": "experiments/config",
     "tensorboard": "experiments/pages",
-    "matplotlib": "experiments/pages",
+    "matplotlib": "experiments/pages perceptron_torch/views perceptron_torch/curves.py",
     "sklearn": "nowhere",
 }
 PUBLIC = {
     "perceptron_torch": (
         "Curve Prediction Readout Setting SettingError Student Teacher data_curve learning_curve "
-        "overlay predicted_curve"
+        "overlay plot predicted_curve"
     ),
     "perceptron_torch.activations": "Erf Linear PiecewiseLinear Sign Tanh",
     "perceptron_torch.examples": "Correlated Features Gaussian Ising PowerLaw RandomFeatures",
@@ -94,7 +94,7 @@ def test_imports_point_one_way(package):
         for parts in imports(path):
             assert parts[0] != package or layer(package, parts[1]) <= own, (path, parts)
             for name in HOMES.keys() & parts:
-                assert path.is_relative_to(ROOT / HOMES[name]), (path, name)
+                assert any(path.is_relative_to(ROOT / home) for home in HOMES[name].split()), path
 
 
 def test_the_wheel_lists_every_package():

@@ -5,11 +5,12 @@ import dataclasses
 from perceptron_torch.jobs import predicted_rows
 from perceptron_torch.predictions import THEORY
 from perceptron_torch.quantities import EXAMPLES
+from perceptron_torch.views.series import Series, own_axis, predicted_lines
 
 from ..config.build import build
 from ..errors import UsageError, unknown
 from ..pages import figures, tables
-from ..pages.series import Series, on_own_axis, predicted_lines
+from ..pages.series import view_of
 from ..request import Request
 from ..store import keys
 from ..store.folder import claim
@@ -28,7 +29,7 @@ def write_theory(requests: list[Request]) -> None:
     outlines, theories = [job.outline for job in jobs], [job.predict() for job in jobs]
     predicted = list(theories[0].lines.get(THEORY, {}))
     lead = outlines[0].lead if outlines[0].lead in predicted or not predicted else predicted[0]
-    spec = on_own_axis(dataclasses.replace(spec, y=spec.y[:1] or [lead]), outlines)
+    spec = dataclasses.replace(spec, x=own_axis(spec.x, outlines), y=spec.y[:1] or [lead])
     axis = tables.common_axis(outlines)
 
     rows, series, shown = [], [], []
@@ -42,7 +43,7 @@ def write_theory(requests: list[Request]) -> None:
             row |= {"label": label} if label else {}
             row |= {"examples": round(row["alpha"] * outline.n)} if axis == EXAMPLES else {}
         rows += own
-        lines = predicted_lines(theory, outline, spec.y[0], spec)
+        lines = predicted_lines(theory, outline, spec.y[0], view_of(spec))
         series.append(Series(label, lines=lines, is_limit=outline.axis != EXAMPLES))
         main = [
             row for row in own if row["metric"] == spec.y[0] and row["curve"] == own[0]["curve"]

@@ -1,5 +1,10 @@
-"""TensorBoard events. Simulation and theory are sub-runs with equal tags, so they share a chart."""
+"""TensorBoard events. Simulation and theory are sub-runs with equal tags, so they share a chart.
 
+A tag is "group/title". A card shows some twenty letters of its title, so that begins with what
+tells it from its neighbours. Groups are in alphabetical order, and the first two are open.
+"""
+
+import contextlib
 import io
 import math
 import os
@@ -9,23 +14,31 @@ import textwrap
 import time
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from tensorboard.compat.proto.event_pb2 import Event
 from tensorboard.compat.proto.summary_pb2 import Summary
+from tensorboard.plugins.hparams import api_pb2, metadata
+from tensorboard.plugins.hparams.plugin_data_pb2 import HParamsPluginData
 from tensorboard.summary.writer.record_writer import RecordWriter
 from torch.utils.tensorboard import summary
 
 from perceptron_torch import Curve
+from perceptron_torch.curves import Outline
 from perceptron_torch.quantities import EXAMPLES, LEARNING_ERROR
+from perceptron_torch.views.series import TRAJECTORIES, axes_of, traces
 
+from ..config import growth
+from ..errors import UsageError
 from ..store import keys
+from ..store.files import read_json
 from ..store.folder import Folder
+from ..store.manifest import find_folders
 from ..store.results import Entry
 from . import figures as drawing
 from . import tables
-from .series import traced_metrics, traces
 
 Stamped = tuple[int, Summary]
 
@@ -33,14 +46,15 @@ Stamped = tuple[int, Summary]
 def write_events(folder: Folder, entry: Entry, png: bytes | None) -> None:
     curve = entry.curve
     simulation = [*_over_load(curve, None), *_trajectories(curve), *_settings_and_verdict(entry)]
-    _write(folder, "simulation", simulation + ([_image("curves/figure", png)] if png else []))
+    _write(folder, "simulation", simulation + ([_image("figures/this curve", png)] if png else []))
     for line in curve.theory.lines:
         name = line if line == "theory" else f"reference_{keys.slug(line)}"
         _write(folder, name, list(_over_load(curve, line)))
 
 
 def write_image(folder: Folder, png: bytes) -> None:
-    _write(folder, "all_curves", [_image("curves/figure", png)])
+    """The figure of a preset's curves."""
+    _write(folder, "all_curves", [_image(f"all curves/{folder.path.name}", png)])
 
 
 def write_sweep_figure(folder: Path | Folder, figures: Mapping[str, Figure]) -> None:
@@ -48,23 +62,24 @@ def write_sweep_figure(folder: Path | Folder, figures: Mapping[str, Figure]) -> 
 
     Pass the `Folder` while one is open: its ledger would not learn of a file written by path.
     """
-    images = [_image(f"all_curves/{name}", drawing.encode(f, "png")) for name, f in figures.items()]
-    _write(Folder(folder) if isinstance(folder, Path) else folder, "all_curves", images)
+    sweep = Folder(folder) if isinstance(folder, Path) else folder
+    images = [_image(f"all curves/{name}", drawing.encode(f, "png")) for name, f in figures.items()]
+    _write(sweep, "all_curves", [*images, *_hparams_columns(sweep)])
 
 
-def _steps(curve: Curve) -> tuple[list[int], str]:
+def _steps(outline: Outline) -> tuple[list[int], str]:
     """One for each load, and what they count."""
-    if curve.outline.axis == EXAMPLES:
-        return curve.outline.counts, "examples"
+    if outline.axis == EXAMPLES:
+        return outline.counts, "examples"
     # A step is a whole number, and a repeated one would erase the point before it.
     scale = 1000
-    while len(set(steps := np.rint(scale * curve.alphas).astype(int).tolist())) < len(steps):
+    while len(set(steps := np.rint(scale * outline.alphas).astype(int).tolist())) < len(steps):
         scale *= 10
     return steps, f"{scale} α"
 
 
 def _over_load(curve: Curve, line: str | None) -> Iterator[Stamped]:
-    steps, unit = _steps(curve)
+    steps, _ = _steps(curve.outline)
     for metric in curve.metrics:
         if line is not None and metric not in curve.theory.lines[line]:
             continue
@@ -73,33 +88,65 @@ def _over_load(curve: Curve, line: str | None) -> Iterator[Stamped]:
             if line is None
             else curve.theory.at(curve.alphas, metric, line)
         )
-        # Groups are shown in alphabetical order, so the leading metric opens the page.
-        group = "curves" if metric in (curve.metrics[0], LEARNING_ERROR) else "more_curves"
         for step, value in zip(steps, values, strict=True):
-            yield step, _scalar(f"{group}/{metric} (step = {unit})", value)
+            yield step, _scalar(_tag(metric, curve.outline), value)
+
+
+def _tag(metric: str, outline: Outline) -> str:
+    group = "curves" if metric in (outline.lead, LEARNING_ERROR) else "more curves"
+    return f"{group} (step = {_steps(outline)[1]})/{metric}"
 
 
 def _trajectories(curve: Curve) -> Iterator[Stamped]:
-    for axis in ("step", "sweep"):
-        for metric in traced_metrics(curve, axis):
+    traced, digits = [count / curve.outline.n for count in curve.outline.traced_counts], 3
+    while len({f"{alpha:.{digits}g}" for alpha in traced}) < len(traced):
+        digits += 1
+    for axis in TRAJECTORIES:
+        for metric in axes_of(curve.arrays).get(axis, []):
             for alpha, x, values in traces(curve, axis, metric):
-                tag = f"training/{metric} by {axis}, α = {alpha:.6g}"
+                tag = f"training by {axis}/α={alpha:.{digits}g} {metric}"
                 yield from (
                     (int(k), _scalar(tag, v)) for k, v in zip(x, values.mean(0), strict=True)
                 )
 
 
 def _settings_and_verdict(entry: Entry) -> Iterator[Stamped]:
-    settings = {
-        key: value if isinstance(value, int | float) and abs(value) < 2**53 else keys.show(value)
-        for key, value in entry.flat.items()
-    }
+    settings = {key: _hparam(value) for key, value in entry.flat.items()}
     # Without the experiment's record, TensorBoard shows the columns of all runs, not one run's.
     _, start, end = summary.hparams(settings, {})
     text = "\n".join([entry.label, tables.short_tables(entry.curve), *entry.curve.notes])
     # Indented, so that Markdown leaves it as it is.
     verdict = summary.text("verdict", textwrap.indent(text.strip("\n"), "    ", lambda _: True))
     yield from ((0, record) for record in (start, end, verdict))
+
+
+def _hparams_columns(sweep: Folder) -> Iterator[Stamped]:
+    """The settings that vary and the leading metrics; else constants fill the table."""
+    flats, tags = [], set()
+    for path, manifest in find_folders(sweep.path):
+        if not isinstance(manifest, UsageError) and manifest["kind"] == "run":
+            with contextlib.suppress(UsageError, KeyError, TypeError):  # the report names damage
+                outline = Outline(**manifest["outline"])
+                flats.append(keys.flatten(growth.completed(read_json(path / "settings.json"))))
+                tags.add(_tag(outline.lead, outline))
+    columns = []
+    for key in keys.differing(flats):
+        is_text = any(isinstance(_hparam(flat[key]), str) for flat in flats if key in flat)
+        is_switch = all(isinstance(flat[key], bool) for flat in flats if key in flat)
+        kind = "STRING" if is_text else "BOOL" if is_switch else "FLOAT64"
+        columns.append(api_pb2.HParamInfo(name=key, type=f"DATA_TYPE_{kind}", differs=True))
+    metrics = [
+        api_pb2.MetricInfo(name={"tag": tag}, display_name=f"last {tag.partition('/')[2]}")
+        for tag in sorted(tags)
+    ]
+    if columns:
+        experiment = api_pb2.Experiment(hparam_infos=columns, metric_infos=metrics)
+        about = metadata.create_summary_metadata(HParamsPluginData(experiment=experiment))
+        yield 0, Summary(value=[Summary.Value(tag=metadata.EXPERIMENT_TAG, metadata=about)])
+
+
+def _hparam(value: Any) -> Any:
+    return value if isinstance(value, int | float) and abs(value) < 2**53 else keys.show(value)
 
 
 def _scalar(tag: str, value: float) -> Summary:

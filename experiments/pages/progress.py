@@ -1,10 +1,11 @@
 """Progress on standard error: a bar in a terminal, and now and then a plain line in a log."""
 
+import contextlib
 import sys
 import time
 from typing import Self
 
-from tqdm import tqdm
+from perceptron_torch.views.progress import progress_bar
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -13,10 +14,7 @@ class Progress:
     def __init__(self, label: str, total: int, done: int) -> None:
         self._label, self._total, self._done = f"simulating {label}".strip(), total, done
         self._has_logged, self._last_line = False, time.monotonic()
-        look = "{desc} {percentage:3.0f}% |{bar:24}| {elapsed} so far, {remaining} to go"
-        self._bar = tqdm(
-            desc=self._label, total=total, initial=done, bar_format=look, leave=False, disable=None
-        )
+        self._open = contextlib.ExitStack()
 
     def update(self, count: int) -> None:
         self._done += count
@@ -30,7 +28,9 @@ class Progress:
             self._has_logged, self._last_line = True, time.monotonic()
 
     def __enter__(self) -> Self:
+        bar = progress_bar(sys.stderr.isatty(), self._total, self._done, self._label)
+        self._bar = self._open.enter_context(bar)
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._bar.close()
+        self._open.close()

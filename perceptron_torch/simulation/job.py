@@ -13,6 +13,8 @@ from ..curves import Curve, Outline
 from ..predictions import Theory, overlay_for, predict
 from ..problems.base import Problem
 from ..trainers.base import bind
+from ..views.progress import progress_bar
+from ..views.words import setting_of
 from . import driver
 from .chunks import Chunk, gather
 from .plan import Options, plan
@@ -50,13 +52,15 @@ class Job:
             flip=problem.flip,
             notes=notes,
             along=problem.axis.column,
+            setting=setting_of(problem, trainer),
         )
         if is_simulated:
             self.plan = plan(self.procedure, options)
 
-    def run(self) -> Curve:
+    def run(self, progress: bool | str = False) -> Curve:
         runs, problem = self.options.runs, self.procedure.problem
-        arrays = gather(self.simulate([range(runs)]), runs)
+        with progress_bar(progress, runs * len(self.outline.counts)) as bar:
+            arrays = gather(self.simulate([range(runs)], bar.update), runs)
         return Curve(self.outline, arrays, self._theory(), (problem.teacher, problem.student))
 
     def simulate(

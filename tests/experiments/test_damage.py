@@ -104,7 +104,7 @@ def test_an_open_tensorboard_sees_an_overwritten_run(cli):
     board = EventAccumulator("a/simulation").Reload()
     for gain in (5, 7):
         cli(f"{RUN} teacher.gain={gain} overwrite=true out=a")
-        last = board.Reload().Scalars("curves/generalization_error (step = 1000 α)")[-1]
+        last = board.Reload().Scalars("curves (step = 1000 α)/generalization_error")[-1]
         stored = load("a")[0].values("generalization_error")[:, -1]
         assert last.value == pytest.approx(stored.mean())
     assert sum(path.stat().st_size > 0 for path in Path("a/simulation").iterdir()) == 1

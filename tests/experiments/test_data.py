@@ -161,7 +161,7 @@ def test_a_run_speaks_of_examples_and_equals_the_library(cli, read_csv, no_figur
             assert float(row[key]) == pytest.approx(own[key])
     for name in ("simulation", "theory", "reference_Gaussian_prediction"):
         events = EventAccumulator(f"a/{name}").Reload()
-        assert [e.step for e in events.Scalars("curves/test_error (step = examples)")] == [20, 40]
+        assert [e.step for e in events.Scalars("curves (step = examples)/test_error")] == [20, 40]
     stored = load("a")
     assert isinstance(stored.student(stored[0].alphas[0]), Readout)
     ax = plot(stored, ax=Figure().add_subplot())

@@ -41,12 +41,12 @@ def test_the_default_run_shows_the_peak(cli, read_csv):
 
     simulation, theory = events(folder / "simulation"), events(folder / "theory")
     assert set(simulation.Tags()["scalars"]) == set(theory.Tags()["scalars"])
-    tag = "curves/generalization_error (step = 1000 α)"
+    tag = "curves (step = 1000 α)/generalization_error"
     assert [e.step for e in simulation.Scalars(tag)] == list(range(100, 3001, 100))
     assert simulation.Scalars(tag)[4].value == pytest.approx(float(errors[4]["mean"]))
     assert theory.Scalars(tag)[4].value == pytest.approx(float(errors[4]["theory"]))
     assert math.isnan(theory.Scalars(tag)[9].value)
-    assert simulation.Tags()["images"] == ["curves/figure"]
+    assert simulation.Tags()["images"] == ["figures/this curve"]
     assert (
         b"teacher.gain" in simulation.PluginTagToContent("hparams")["_hparams_/session_start_info"]
     )
@@ -68,10 +68,9 @@ def test_the_command_and_the_library_give_the_same(cli, no_figures):
 def test_trajectories_and_close_loads_reach_tensorboard(cli, no_figures):
     cli("run trainer=early_stopping n=2000 runs=2 alphas=[0.0015,0.002] out=a")
     tags = events("a/simulation").Tags()["scalars"]
-    assert "curves/generalization_error (step = 10000 α)" in tags
+    assert "curves (step = 10000 α)/generalization_error" in tags
     errors = [
-        e.value
-        for e in events("a/simulation").Scalars("training/learning_error by step, α = 0.002")
+        e.value for e in events("a/simulation").Scalars("training by step/α=0.002 learning_error")
     ]
     assert errors == sorted(errors, reverse=True)
     assert errors[-1] <= 0.01 < errors[-2]

@@ -1,0 +1,48 @@
+"""A whole figure of series, for a file or a page."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from . import drawing, lettering
+from .series import Series, View
+
+# In inches. The width never grows, since a page would shrink the letters to fit it.
+_WIDTH, _AXES_HEIGHT = 6.4, 3.7
+_LEFT, _RIGHT, _TOP, _BOTTOM = 0.95, 0.15, 0.15, 0.58
+_TITLE_LINE = 0.2
+
+
+def compose(series: Sequence[Series], view: View, title: str = "") -> Figure:
+    """As many panels as it takes to give each series its own colour, all on the same scales."""
+    count = math.ceil(len(series) / len(drawing.COLOURS))
+    figure = Figure()
+    panels = figure.subplots(count, squeeze=False)[:, 0]
+    for ax, part in zip(panels, np.array_split(np.arange(len(series)), count), strict=True):
+        ax.set_prop_cycle(color=drawing.COLOURS)
+        drawing.set_scales(ax, series, view)
+        drawing.add(ax, [series[i] for i in part], view)
+    # Matplotlib's shared axes would do this too, in a time that grows with the count squared.
+    corners = [c for ax in panels for c in (ax.dataLim.min, ax.dataLim.max, ax.dataLim.minpos)]
+    for ax in panels:
+        ax.update_datalim(corners)
+        ax.autoscale_view()
+    legend_height = max(drawing.annotate(ax, legend_beneath=count > 1) for ax in panels)
+
+    # Fixed margins: a layout engine would draw everything twice.
+    title = lettering.wrapped(title, 72)
+    top, bottom = _TOP + _TITLE_LINE * len(title.splitlines()), _BOTTOM + legend_height
+    height = top + count * (_AXES_HEIGHT + bottom + _TOP) - _TOP
+    figure.set_size_inches(_WIDTH, height)
+    figure.subplots_adjust(
+        left=_LEFT / _WIDTH,
+        right=1 - _RIGHT / _WIDTH,
+        bottom=bottom / height,
+        top=1 - top / height,
+        hspace=(bottom + _TOP) / _AXES_HEIGHT,
+    )
+    heading = figure.text(0.5, 1 - 0.08 / height, title, ha="center", va="top", size=10.5)
+    lettering.find_glyphs(heading)
+    return figure

@@ -1,0 +1,252 @@
+"""What a figure shows of a curve, as plain numbers along a named axis."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from .. import _checks
+from .._quadrature import Array
+from ..predictions import THEORY, Theory
+from ..quantities import (
+    EFFECTIVE_LOAD,
+    EXAMPLE_WEIGHT,
+    EXAMPLES,
+    LEARNING_ERROR,
+    STOPPING_STEP,
+)
+from ..rows import mean_and_error
+from .words import joined
+
+if TYPE_CHECKING:
+    from ..curves import Curve, Outline
+
+Lines = dict[str, tuple[Array, Array]]
+LOAD_AXES = "load", EXAMPLES.column, EFFECTIVE_LOAD
+TRAJECTORIES = "step", "sweep"
+_NONE = np.empty(0)
+
+
+@dataclass(frozen=True)
+class View:
+    """Which quantities the axes show, and how. What is None follows from the values."""
+
+    x: str = "load"  # or another of `axes_of`, or the name of a swept key
+    y: Sequence[str] = ()  # metrics
+    complement: bool = False  # 1 − y
+    change: bool = False  # |y − the y before it|, along a trajectory
+    log_x: bool | None = None
+    log_y: bool | None = None
+    y_range: Sequence[float] | None = None
+
+
+class Quartiles(NamedTuple):
+    x: Array
+    lower: Array
+    median: Array
+    upper: Array
+
+
+class Unconverged(NamedTuple):
+    """A point at which some runs reached the step limit."""
+
+    x: float
+    y: float
+    share: str  # such as "7/10"
+
+
+@dataclass(frozen=True)
+class Series:
+    """Simulated points, and predicted lines by name. Either may be empty."""
+
+    label: str
+    x: Array = field(default_factory=lambda: _NONE)
+    mean: Array = field(default_factory=lambda: _NONE)
+    sem: Array = field(default_factory=lambda: _NONE)
+    quartiles: Quartiles | None = None  # in place of the mean, where rare runs rule it
+    lines: Lines = field(default_factory=dict)
+    is_limit: bool = True  # whether its theory is that of N → ∞
+    unconverged: Sequence[Unconverged] = ()
+    metric: str = ""
+    load: str = ""  # of a trajectory
+    setting: tuple[str, ...] = ()  # names it where it has no label
+
+    @property
+    def has_points(self) -> bool:
+        return len(self.x) > 0 or self.quartiles is not None
+
+    @property
+    def points(self) -> tuple[Array, Array]:
+        """Means and medians alike, from left to right."""
+        x, y = self.x, self.mean
+        if self.quartiles is not None:
+            x, y = np.append(x, self.quartiles.x), np.append(y, self.quartiles.median)
+        order = np.argsort(x, kind="stable")
+        return x[order], y[order]
+
+    @property
+    def places(self) -> Array:
+        """Its distinct x: of the points, or else of the lines."""
+        lines = [x for x, _ in self.lines.values()]
+        return np.unique(self.points[0] if self.has_points else np.concatenate([_NONE, *lines]))
+
+
+class PredictedRows(list[dict[str, Any]]):
+    """The rows of `predicted_curve`, which remember what `plot` needs to show them well."""
+
+    def __init__(self, rows: Iterable[dict[str, Any]] = (), outline: "Outline | None" = None):
+        super().__init__(rows)
+        self.outline = outline
+
+
+def axes_of(arrays: Mapping[str, Array]) -> dict[str, list[str]]:
+    """Each axis that a curve or a chunk can be drawn along, with the metrics that it has there."""
+    found: dict[str, list[str]] = {"load": []}
+    for kind, *rest in (key.split("/", 2 if key.startswith("trace/") else 1) for key in arrays):
+        if kind == "metric":
+            found["load"].append(rest[0])
+        elif kind == "trace":
+            found.setdefault(rest[0], []).append(rest[1])
+    found[EXAMPLES.column] = found["load"]
+    return found | ({str(EFFECTIVE_LOAD): found["load"]} if EFFECTIVE_LOAD in found["load"] else {})
+
+
+def default_metrics(curve: "Curve", x: str) -> list[str]:
+    """The leading one; along a trajectory also the learning error, from which it parts."""
+    if x == "stability":
+        return [EXAMPLE_WEIGHT]
+    lead = curve.metrics[:1]
+    if x not in TRAJECTORIES:
+        return lead
+    traced = axes_of(curve.arrays).get(x, [])
+    return [metric for metric in (*lead, LEARNING_ERROR) if metric in traced] or traced[:1]
+
+
+def own_axis(x: str, outlines: Iterable["Outline"]) -> str:
+    """Tables are drawn against their examples."""
+    axes = {outline.axis for outline in outlines}
+    return EXAMPLES.column if x == "load" and axes == {EXAMPLES} else x
+
+
+def series_of(label: str, curve: "Curve", view: View) -> list[Series]:
+    """One for each metric, and along a trajectory for each traced load."""
+    axes = axes_of(curve.arrays)
+    _checks.one_of("x", view.x, *axes)
+    found = []
+    for metric in view.y:
+        _checks.one_of("metric", metric, *axes[view.x])
+        if view.x in LOAD_AXES:
+            found.append(_over_load(label, curve, metric, view))
+        else:
+            found += _along_traces(label, curve, metric, view)
+    return [replace(one, setting=curve.setting) for one in found]
+
+
+def predicted_series(label: str, rows: Sequence[Mapping[str, Any]], view: View) -> list[Series]:
+    """From the rows of `predicted_curve`."""
+    if view.x != "load":
+        _checks.refuse("x", view.x, "load, the only axis of a predicted curve")
+    outline, found = getattr(rows, "outline", None), []
+    trainer, *problem = outline.setting if outline else [""]
+    setting = (joined(trainer, "predicted"), *problem)
+    for metric in view.y:
+        _checks.one_of("metric", metric, *dict.fromkeys(row["metric"] for row in rows))
+        by_line: dict[str, list[tuple[float, float | None]]] = {}
+        for row in (row for row in rows if row["metric"] == metric):
+            by_line.setdefault(row["curve"], []).append((row["alpha"], row["value"]))
+        columns = {name: np.array(pairs, dtype=float).T for name, pairs in by_line.items()}
+        lines = {name: (x, y) for name, (x, y) in columns.items()}
+        found.append(Series(label, lines=lines, metric=metric, setting=setting))
+    return found
+
+
+def across(label: str, x: Array, curves: Sequence["Curve"], metric: str) -> Series:
+    """One point from each curve, at its last load."""
+    lines = {
+        name: (x, np.array([curve.theory.at(curve.alphas, metric, name)[-1] for curve in curves]))
+        for name, line in curves[0].theory.lines.items()
+        if metric in line
+    }
+    columns = [curve.values(metric)[:, -1] for curve in curves]
+    valid = np.array([curve.theory.valid[-1] for curve in curves])
+    converged = [curve.arrays["converged"][:, -1] for curve in curves]
+    one = summarise(label, x, columns, valid, lines, converged)
+    return replace(one, is_limit=curves[0].outline.axis != EXAMPLES)
+
+
+def summarise(
+    label: str,
+    x: Array,
+    columns: Sequence[Array],
+    valid: Array,
+    lines: Lines,
+    converged: Sequence[Array] = (),
+) -> Series:
+    """From the runs' values at each x: means where the theory is valid, else quartiles."""
+    mean, sem = np.array([mean_and_error(column) for column in columns]).T
+    others = [np.percentile(columns[i], [25, 50, 75]) for i in range(len(x)) if not valid[i]]
+    quartiles = Quartiles(x[~valid], *np.transpose(others)) if others else None
+    unconverged = [
+        Unconverged(x[i], mean[i] if valid[i] else np.median(columns[i]), _share_failed(runs))
+        for i, runs in enumerate(converged)
+        if not runs.all()
+    ]
+    points = x[valid], mean[valid], sem[valid]
+    return Series(label, *points, quartiles, lines, unconverged=unconverged)
+
+
+def predicted_lines(theory: Theory, outline: "Outline", metric: str, view: View) -> Lines:
+    """Between the curve's first and last load."""
+    grid, alphas = theory.grid, outline.alphas
+    x = grid * outline.n if view.x == EXAMPLES.column else grid
+    if view.x == EFFECTIVE_LOAD and THEORY in theory.lines:
+        x = theory.lines[THEORY].get(EFFECTIVE_LOAD, x)
+    is_own, is_inside = np.isin(grid, alphas), (alphas[0] <= grid) & (grid <= alphas[-1])
+    lines = {}
+    for name, line in theory.lines.items():
+        if metric in line:
+            y = 1 - line[metric] if view.complement else line[metric]
+            # A costly theory is known only at the curve's own loads.
+            shown = is_own if np.isnan(y[~is_own]).all() else is_inside
+            lines[name] = x[shown], y[shown]
+    return lines
+
+
+def traces(curve: "Curve", axis: str, metric: str) -> list[tuple[float, Array, Array]]:
+    """For each traced load: α, x, and the values [runs, len(x)]."""
+    x, values = curve.arrays[f"axis/{axis}"], curve.arrays[f"trace/{axis}/{metric}"]
+    outline, found = curve.outline, []
+    for load, count in enumerate(outline.traced_counts):
+        end = len(x)
+        if axis == "step":  # up to where the last traced run has stopped
+            last = curve.values(STOPPING_STEP)[: len(values), outline.counts.index(count)].max()
+            end = int(np.searchsorted(x, last)) + 1
+        found.append((count / outline.n, x[:end], values[:, load, :end]))
+    return found
+
+
+def _over_load(label: str, curve: "Curve", metric: str, view: View) -> Series:
+    places = {"load": curve.alphas, EXAMPLES.column: np.array(curve.outline.counts)}
+    x = places[view.x] if view.x in places else curve.values(view.x).mean(0)
+    values = 1 - curve.values(metric) if view.complement else curve.values(metric)
+    lines = predicted_lines(curve.theory, curve.outline, metric, view)
+    converged = list(curve.arrays["converged"].T)
+    series = summarise(label, x, list(values.T), curve.theory.valid, lines, converged)
+    return replace(series, is_limit=curve.outline.axis != EXAMPLES, metric=metric)
+
+
+def _along_traces(label: str, curve: "Curve", metric: str, view: View) -> list[Series]:
+    traced, found = traces(curve, view.x, metric), []
+    for alpha, x, values in traced:
+        if view.change:
+            x, values = x[1:], np.diff(values)
+        mean, sem = mean_and_error(1 - values if view.complement else values)
+        load = f"α = {alpha:.3g}" if len(traced) > 1 or not label else ""
+        mean = abs(mean) if view.change else mean
+        found.append(Series(label, x, mean, sem, metric=metric, load=load))
+    return found
+
+
+def _share_failed(converged: Array) -> str:
+    return f"{(~converged).sum()}/{len(converged)}"

@@ -1,0 +1,116 @@
+"""A curve in a screenful: its setting, one metric with theory and verdict, and its notes."""
+
+import html
+from collections import Counter
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import _checks
+from ..predictions import THEORY
+from ..quantities import metric_named
+from ..rows import Row, advice, or_none
+from ..verdict import AGREES, DIFFERS, INCONCLUSIVE, NO_THEORY
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+    from ..curves import Curve
+
+_MOST_ROWS = 12
+_ALARM = '<td style="color: #d55e00; font-weight: bold">'
+
+
+class Summary(str):
+    """Text that a console shows without quotes, and a notebook as a table."""
+
+    page: str
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    def _repr_html_(self) -> str:
+        return self.page
+
+
+def summary_of(curve: "Curve", metric: str) -> Summary:
+    _checks.one_of("metric", metric, *curve.metrics)
+    all_rows = curve.rows()
+    rows = [row for row in all_rows if row["metric"] == metric]
+    shown = _telling(rows)
+    heading, table = ", ".join(curve.setting), _table(curve, metric, rows).iloc[shown]
+    remarks = [f"All metrics and loads: {tally(all_rows)}.", *advice(all_rows), *curve.notes]
+    if len(shown) < len(rows):
+        remarks.insert(0, f"{len(shown)} of {len(rows)} loads are shown; to_frame() has all.")
+
+    summary = Summary("\n".join([heading, table.to_string(index=False), *remarks]))
+    grid = table.to_html(index=False, border=0).replace(f"<td>{DIFFERS}<", f"{_ALARM}{DIFFERS}<")
+    paragraphs = "".join(f'<p style="margin: .3em 0">{html.escape(r)}</p>' for r in remarks)
+    # These classes keep MathJax away from a user's dollar signs.
+    summary.page = (
+        f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{html.escape(heading)}</b></p>'
+        f'<div style="overflow-x: auto; white-space: nowrap">{grid}</div>{paragraphs}</div>'
+    )
+    return summary
+
+
+def number(value: float | None, digits: int = 4) -> str:
+    return "" if value is None else f"{value:.{digits}g}"
+
+
+def with_error(mean: float, sem: float | None) -> str:
+    return number(mean) + ("" if sem is None else f" ± {number(float(number(sem, 2)))}")
+
+
+def spread(count: int, most: int) -> list[int]:
+    """At most `most` evenly spread indices, with the first and the last."""
+    return sorted({round(i) for i in np.linspace(0, count - 1, min(count, most))})
+
+
+def tally(rows: Sequence[Row]) -> str:
+    counts = Counter(row["verdict"] for row in rows)
+    names = {
+        AGREES: "agree",
+        DIFFERS: "differ",
+        INCONCLUSIVE: INCONCLUSIVE,
+        NO_THEORY: "without theory",
+    }
+    return ", ".join(
+        f"{counts[v]} {name}" for v, name in names.items() if counts[v] or v == DIFFERS
+    )
+
+
+def _telling(rows: Sequence[Row]) -> list[int]:
+    """Of many loads a few, among them the peak and the first that differ."""
+    if len(rows) <= _MOST_ROWS:
+        return list(range(len(rows)))
+    peak = int(np.argmax([row["mean"] for row in rows]))
+    differing = [i for i, row in enumerate(rows) if row["verdict"] == DIFFERS][:3]
+    return sorted({*spread(len(rows), _MOST_ROWS - 4), peak, *differing})
+
+
+def _table(curve: "Curve", metric: str, rows: Sequence[Row]) -> "DataFrame":
+    """Without the columns that would be empty."""
+    import pandas
+
+    axis, theory = curve.outline.axis, curve.theory
+    columns: dict[str, Any] = {
+        axis.symbol: [axis.number(row[axis.column]) for row in rows],
+        str(metric): [with_error(row["mean"], row["sem"]) for row in rows],
+        "theory": [number(row["theory"]) for row in rows],
+        "margin": [_percent(row["margin_share"]) for row in rows],
+        "verdict": [row["verdict"] for row in rows],
+    }
+    for name in (name for name in theory.lines if name != THEORY):
+        values = theory.at(curve.alphas, metric, name)
+        columns[f"{name} (reference)"] = [number(or_none(value)) for value in values]
+    for name in (name for name in curve.metrics if metric_named(name).is_chosen):
+        columns.setdefault(name, [number(value) for value in np.median(curve.values(name), 0)])
+    return pandas.DataFrame({name: cells for name, cells in columns.items() if any(cells)})
+
+
+def _percent(share: float | None) -> str:
+    if share is None:
+        return ""
+    return "> 100%" if share > 1 else f"{share:.1%}" if share < 0.2 else f"{share:.0%}"
