@@ -73,7 +73,7 @@ def summary(papers: dict[str, list[Claim]]) -> tuple[str, list[Claim]]:
     holding = len(claims) - len(failing) - len(unresolved)
     sentence = f"Of the papers' {len(claims)} claims, {len(failing)} fail and {holding} hold."
     if unresolved:
-        sentence += f" More runs would resolve the other {len(unresolved)}."
+        sentence += f" More runs may resolve the other {len(unresolved)}."
     return sentence, failing + unresolved
 
 

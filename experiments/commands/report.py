@@ -49,6 +49,8 @@ def write_report(
     page: list[Section] = []
     if stored.entries:
         findings, page = _analyse(stored, missing.swept_keys(progress), out)
+        if any(one.gaps for one in progress):
+            findings.insert(0, "Some jobs are missing, so this answer may change.")
     findings += [f"Left out: {reason}." for reason in stored.left_out]
     opening: list[Block] = (
         [*findings] if stored.entries else ["Nothing has finished yet.", *findings]

@@ -2,7 +2,6 @@
 
 import base64
 import itertools
-import struct
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -21,11 +20,6 @@ class Picture(NamedTuple):
     png: bytes
     path: str  # of its files from the page, without their suffix
     figure: Figure
-
-    @property
-    def width(self) -> int:
-        """In pixels."""
-        return int(struct.unpack(">I", self.png[16:20])[0])
 
 
 class Paste(NamedTuple):
@@ -72,10 +66,16 @@ def write_page(out: Folder, title: str, answer: list[Block], sections: list[Sect
     environment.filters["base64"] = lambda data: base64.b64encode(data).decode()
     environment.filters["kind"] = lambda block: type(block).__name__
     environment.filters["look"] = _look
+    environment.tests["crowded"] = _is_crowded
     template = environment.from_string(Path(__file__).with_name("page.html").read_text("utf-8"))
     written = f"{datetime.now().astimezone():%Y-%m-%d at %H:%M %Z}"
     page = template.render(title=title, written=written, answer=answer, sections=sections)
     out.write("report.html", page)
+
+
+def _is_crowded(table: Table) -> bool:
+    """For a phone: with many columns, or a long first one."""
+    return len(table.header) > 4 or any(len(row[0]) > 24 for row in table.rows)
 
 
 def _look(cell: str) -> str | None:

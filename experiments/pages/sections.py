@@ -19,6 +19,7 @@ from .tables import MOST_ROWS, Table, counted, cut_short, number, with_error
 
 _MOST_CURVES_DRAWN = 42
 _MOST_METHODS = 10
+_ALL_LIMITS, _ALL_STANDINGS = "extrapolation.csv has all", "against_best.csv has all"
 _HOW_METHODS_COMPARE = (
     "Under one seed all methods have the same teacher or the same rows to learn, so they are "
     "compared run by run, on the runs that all have. A method is tied with the best unless a "
@@ -96,7 +97,7 @@ def ranking_section(contests: list[Contest]) -> Section:
         caption = f"{own[0].metric}, with {setting}:" if setting else f"{own[0].metric}:"
         section.blocks += [caption, _ranking_table(own)]
     shown = min(len(settings), answer.MOST_SETTINGS)
-    note = cut_short(shown, len(settings), "settings", "against_best.csv has all")
+    note = cut_short(shown, len(settings), "settings", _ALL_STANDINGS)
     section.blocks.append(note or "The numbers are in against_best.csv.")
     return section
 
@@ -114,10 +115,11 @@ def _ranking_table(contests: list[Contest]) -> Table:
             place = "" if rank else contest.place
             name = answer.name_of(standing.method, in_a_sentence=False)
             rows.append([place, name, value, _behind(standing, rank)])
-    where = "against_best.csv has all"
     notes = [
-        cut_short(len(loads), len(contests), "loads", where),
-        cut_short(min(methods, _MOST_METHODS), methods, "methods, the best at each load,", where),
+        cut_short(len(loads), len(contests), "loads", _ALL_STANDINGS),
+        cut_short(
+            min(methods, _MOST_METHODS), methods, "methods, the best at each load,", _ALL_STANDINGS
+        ),
     ]
     header = [contests[0].axis.symbol, "method", "mean", "behind the best by"]
     return Table(header, rows, " ".join(filter(None, notes)))
@@ -126,7 +128,7 @@ def _ranking_table(contests: list[Contest]) -> Table:
 def _behind(standing: Standing, rank: int) -> str:
     if rank == 0:
         return standing.verdict
-    gap = with_error(standing.behind, or_none(standing.sem), digits=3)
+    gap = with_error(standing.behind, or_none(standing.sem))
     if standing.by_signs:
         gap += f", in {standing.runs_lost} of {len(standing.method.values)} runs"
     return gap if standing.verdict == BEATEN else f"{standing.verdict}: {gap}"
@@ -139,19 +141,19 @@ def sizes_section(lines: list[Extrapolation], without_line: int, out: Folder) ->
     )
     for metric in dict.fromkeys(line.metric for line in lines):
         own = [line for line in lines if line.metric == metric]
-        loads, labels = sorted({x.alpha for x in own}), list(dict.fromkeys(x.label for x in own))
-        chosen = {labels[i] for i in tables.spread(len(labels), sizes.MOST_CURVES)}
-        reached = sorted({line.alpha for line in own if line.label in chosen})
-        panels = {reached[i] for i in tables.spread(len(reached), sizes.MOST_LOADS)}
-        drawn = [line for line in own if line.label in chosen and line.alpha in panels]
-        figure = sizes.against_inverse_size(drawn)
-        section.blocks.append(save_figure(out, f"{metric}-against-size", figure))
-        if len(drawn) < len(own):
-            curves = len({line.label for line in drawn})
-            section.blocks.append(
-                f"Drawn are {len(panels)} of {counted(len(loads), 'load')}, "
-                f"and {curves} of {counted(len(labels), 'curve')}."
-            )
+        labels = list(dict.fromkeys(line.label for line in own))
+        chosen = [labels[i] for i in tables.spread(len(labels), sizes.MOST_CURVES)]
+        loads = sorted({line.alpha for line in own if line.label in chosen})
+        # A figure for each load: on one scale, the loads would flatten the small effects of size.
+        for load in (loads[i] for i in tables.spread(len(loads), sizes.MOST_LOADS)):
+            drawn = [line for line in own if line.label in chosen and line.alpha == load]
+            figure = sizes.against_inverse_size(drawn, chosen)
+            section.blocks.append(save_figure(out, f"{metric}-sizes-{number(load)}", figure))
+        notes = (
+            cut_short(sizes.MOST_LOADS, len(loads), "loads", _ALL_LIMITS),
+            cut_short(len(chosen), len(labels), "curves", _ALL_LIMITS),
+        )
+        section.blocks += filter(None, notes)
         section.blocks.append(_limits_table(own))
     if without_line:
         section.blocks.append(
@@ -172,5 +174,5 @@ def _limits_table(lines: list[Extrapolation]) -> Table:
         ]
         for line in (lines[i] for i in tables.spread(len(lines), MOST_ROWS))
     ]
-    note = cut_short(len(rows), len(lines), "limits", "extrapolation.csv has all")
+    note = cut_short(len(rows), len(lines), "limits", _ALL_LIMITS)
     return Table(["curve", "N", "α", f"{lines[0].metric} at N → ∞", "theory"], rows, note)

@@ -1,7 +1,6 @@
 """A study of sizes: the limit of large N, and the plot against 1/N that shows it."""
 
 import math
-import textwrap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,16 +11,16 @@ from matplotlib.lines import Line2D
 from perceptron_torch._quadrature import Array
 from perceptron_torch.quantities import metric_named
 from perceptron_torch.rows import mean_and_error, or_none
+from perceptron_torch.views import lettering
+from perceptron_torch.views.drawing import COLOURS
 
 from ..store import keys
 from ..store.results import Entry, labels_of
 from .groups import alike_but, shared_metrics
 from .tables import Row, number
 
-# Okabe and Ito's palette, as in the other figures.
-_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
-_MARKERS = "osDvPX*"
-MOST_CURVES, MOST_LOADS = len(_COLOURS), 4
+_MARKERS = "osDPX*p"
+MOST_CURVES, MOST_LOADS = len(COLOURS), 3
 
 
 class Extrapolation(NamedTuple):
@@ -102,33 +101,24 @@ def _fit(label: str, group: list[Entry], metric: str, load: float) -> Extrapolat
     )
 
 
-def against_inverse_size(lines: list[Extrapolation]) -> Figure:
-    """A panel for each load, for lines of one metric.
-
-    Each panel has its own range: a shared one would flatten the small effects that it is to show.
-    """
-    loads = sorted({line.alpha for line in lines})
-    labels = list(dict.fromkeys(line.label for line in lines))
-    styles = {label: (_COLOURS[i], _MARKERS[i]) for i, label in enumerate(labels)}
-    key = {
-        textwrap.fill(label, 70).replace("$", r"\$"): Line2D([], [], color=colour, marker=marker)
-        for label, (colour, marker) in styles.items()
-        if label
-    }
+def against_inverse_size(lines: list[Extrapolation], labels: list[str]) -> Figure:
+    """For lines of one metric and load. A label's place among `labels` gives its colour."""
+    figure, key = Figure(layout="constrained"), {}
+    ax = figure.add_subplot(title=f"α = {number(lines[0].alpha)}")
+    for line in lines:
+        colour, marker = COLOURS[labels.index(line.label)], _MARKERS[labels.index(line.label)]
+        _draw(ax, line, colour, marker)
+        label = lettering.wrapped(lettering.literal(line.label or "simulation"), 70)
+        key[label] = Line2D([], [], color=colour, marker=marker)
     key["the line's limit ± standard error"] = Line2D([], [], c="0.3", marker="o", mfc="w", ls="")
     if any(math.isfinite(line.theory) for line in lines):
         key["theory, N → ∞"] = Line2D([], [], color="0.3", ls=":")
-    columns = min(len(loads), 2)
-    rows, key_height = math.ceil(len(loads) / columns), 0.2 * sum(1 + k.count("\n") for k in key)
-    figure = Figure(figsize=(6.4, 0.6 + 2.8 * rows + key_height), layout="constrained")
-    for panel, load in enumerate(loads):
-        ax = figure.add_subplot(rows, columns, panel + 1, title=f"α = {number(load)}")
-        own = [line for line in lines if line.alpha == load]
-        for line in own:
-            _draw(ax, line, *styles[line.label])
-        _mark_sizes(ax, sorted({size for line in own for size in line.sizes}))
-    figure.supylabel(metric_named(lines[0].metric).label, size=10)
-    figure.legend(list(key.values()), list(key), loc="outside lower center", frameon=False)
+    _mark_sizes(ax, sorted({size for line in lines for size in line.sizes}))
+    ax.set_ylabel(metric_named(lines[0].metric).label)
+    legend = figure.legend(list(key.values()), list(key), loc="outside lower center", frameon=False)
+    for text in legend.get_texts():
+        lettering.find_glyphs(text)
+    figure.set_size_inches(6.4, 3.4 + 0.2 * sum(1 + label.count("\n") for label in key))
     return figure
 
 

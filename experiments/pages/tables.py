@@ -15,6 +15,7 @@ from perceptron_torch.curves import Outline
 from perceptron_torch.predictions import THEORY
 from perceptron_torch.quantities import LOAD, Axis, metric_named
 from perceptron_torch.verdict import AGREES, DIFFERS, INCONCLUSIVE, NO_THEORY
+from perceptron_torch.views.summary import number, spread, with_error
 
 from ..store import keys
 from ..store.results import Entry
@@ -59,14 +60,6 @@ def to_csv(rows: Sequence[Row]) -> str:
     return text.getvalue()
 
 
-def number(value: float | None, digits: int = 4) -> str:
-    return "" if value is None else f"{value:.{digits}g}"
-
-
-def with_error(mean: float, sem: float | None, digits: int = 4) -> str:
-    return number(mean, digits) + ("" if sem is None else f" ± {number(sem, 2)}")
-
-
 def percent(share: float | None) -> str:
     if share is None or not math.isfinite(share):
         return ""
@@ -88,11 +81,6 @@ def counted(count: int, thing: str) -> str:
 def cut_short(shown: int, count: int, things: str, rest: str = "results.csv has all") -> str:
     """What a list must say if it is not whole."""
     return f"{shown} of the {count} {things} are shown; {rest}." if shown < count else ""
-
-
-def spread(count: int, most: int) -> list[int]:
-    """At most `most` evenly spread indices, with the first and the last."""
-    return sorted({round(i) for i in np.linspace(0, count - 1, min(count, most))})
 
 
 def common_axis(outlines: Iterable[Outline]) -> Axis:
@@ -164,12 +152,12 @@ def margin_of(row: Row) -> str:
 
 
 def tally(rows: Sequence[Row]) -> str:
-    """Such as "none differ, 6 agree, 42 inconclusive (within 11% to 34%)"."""
+    """Such as "none differ, 6 agree, 42 inconclusive (margins 11% to 34%)"."""
     counts = Counter(row["verdict"] for row in rows)
     wide = [row for row in rows if row["verdict"] == INCONCLUSIVE and was_tested(row)]
     # Where the theory is 0, a margin is no share of it.
     shares = [row["margin_share"] for row in wide if percent(row["margin_share"])]
-    margins = f" (within {span(shares, percent)})" if shares else ""
+    margins = f" (margins {span(shares, percent)})" if shares else ""
     parts = {
         "agree": counts[AGREES],
         f"inconclusive{margins}": len(wide),

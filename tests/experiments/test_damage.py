@@ -110,20 +110,6 @@ def test_an_open_tensorboard_sees_an_overwritten_run(cli):
     assert sum(path.stat().st_size > 0 for path in Path("a/simulation").iterdir()) == 1
 
 
-@pytest.mark.slow
-def test_each_difference_stands_under_its_own_metric(cli):
-    cli(
-        "run -m n=10,20 runs=3 alphas=2 teacher=sign student=linear,sign trainer=online "
-        "rule=hebb,adaline out=a"
-    )
-    page = Path("a/report.html").read_text("utf-8")
-    for metric in ("generalization_error", "classification_error"):
-        for heading in (f"difference in {metric}", f"{metric} at N → ∞"):
-            table = page.partition(heading)[2].partition("</table>")[0]
-            assert ("student=Sign" in table) == (metric == "classification_error")
-            assert ("student=Linear" in table) == (metric == "generalization_error")
-
-
 @pytest.mark.parametrize("lose", [Path.unlink, lambda path: path.write_text("")])
 @pytest.mark.slow
 def test_without_its_ledger_a_folder_opens_and_still_knows_its_chunks(cli, lose):

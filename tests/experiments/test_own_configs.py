@@ -156,9 +156,7 @@ def test_the_command_in_a_report_finds_a_users_preset(cli):
     save("experiment/mine", PRESET + "figure: {title: Mine}")
     cli("run --config-dir=conf experiment=mine seed=3 out=a")
     cli("report a out=b")
-    (command,) = re.findall(
-        r"python -m experiments ([^<]*)", Path("b/report.html").read_text("utf-8")
-    )
+    (command,) = re.findall(r"(run --config-dir [^<]*)", Path("b/report.html").read_text("utf-8"))
     assert "already holds this run" in cli("", *shlex.split(html.unescape(command)), "out=a").out
 
 
