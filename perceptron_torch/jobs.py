@@ -17,7 +17,6 @@ from .rows import or_none
 from .simulation import job
 from .simulation.plan import Options
 from .trainers.base import Trainer
-from .views.series import PredictedRows
 
 
 def learning_curve(
@@ -123,7 +122,7 @@ def predicted_curve(
     theory = predict(checked.procedure, loads, torch.float64, points=0)
     if not theory.lines:
         raise _checks.SettingError(" ".join(theory.notes))
-    return PredictedRows(predicted_rows(theory, loads), checked.outline)
+    return predicted_rows(theory, loads)
 
 
 def predicted_rows(theory: Theory, alphas: np.ndarray) -> list[dict[str, Any]]:

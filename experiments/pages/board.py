@@ -13,7 +13,6 @@ import struct
 import textwrap
 import time
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -57,12 +56,8 @@ def write_image(folder: Folder, png: bytes) -> None:
     _write(folder, "all_curves", [_image(f"all curves/{folder.path.name}", png)])
 
 
-def write_sweep_figure(folder: Path | Folder, figures: Mapping[str, Figure]) -> None:
-    """A sweep's combined figures, by title, in place of its earlier ones.
-
-    Pass the `Folder` while one is open: its ledger would not learn of a file written by path.
-    """
-    sweep = Folder(folder) if isinstance(folder, Path) else folder
+def write_sweep_figure(sweep: Folder, figures: Mapping[str, Figure]) -> None:
+    """A sweep's combined figures, by title, in place of its earlier ones."""
     images = [_image(f"all curves/{name}", drawing.encode(f, "png")) for name, f in figures.items()]
     _write(sweep, "all_curves", [*images, *_hparams_columns(sweep)])
 

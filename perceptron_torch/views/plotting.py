@@ -53,7 +53,7 @@ def plot_labelled(
 ) -> "Axes":
     simulated = [one for _, one in labelled if isinstance(one, curve_module.Curve)]
     if metric is None:
-        metrics = default_metrics(simulated[0], x) if simulated else [_lead(labelled[0][1], ax)]
+        metrics = _default_metrics(simulated[0] if simulated else labelled[0][1], ax, x)
     else:
         metrics = list(metric) if isinstance(metric, list | tuple) and metric else [metric]
     if len(simulated) == len(labelled):
@@ -108,11 +108,16 @@ def _is_drawable(given: Any) -> bool:
     return isinstance(given, curve_module.Curve)
 
 
-def _lead(rows: Rows, ax: Any) -> str:
-    """Of a predicted curve: the metric that the axes show, or else its own leading one."""
+def _default_metrics(first: Any, ax: Any, x: str) -> list[str]:
+    """Predicted rows have no leading metric, so they and the curves beside them follow the axes."""
     from .drawing import drawn_on
 
-    predicted = [row["metric"] for row in rows]
-    shown = [drawn.series.metric for drawn in drawn_on(ax).values()] if hasattr(ax, "lines") else []
-    own = [outline.lead] if (outline := getattr(rows, "outline", None)) else []
-    return next(metric for metric in (*shown, *own, *predicted) if metric in predicted)
+    shown = [drawn.series for drawn in drawn_on(ax).values()] if hasattr(ax, "lines") else []
+    if isinstance(first, curve_module.Curve):
+        if any(one.has_points for one in shown):
+            shown = []
+        available, own = first.metrics, default_metrics(first, x)
+    else:
+        available = [row["metric"] for row in first]
+        own = available[:1]
+    return [one.metric for one in shown if one.metric in available][:1] or own

@@ -1,6 +1,8 @@
 """A progress bar, where a person is watching."""
 
 import contextlib
+import importlib
+import io
 import sys
 import threading
 from collections.abc import Iterator
@@ -29,7 +31,7 @@ def progress_bar(
         desc=label,
         total=total,
         initial=done,
-        file=sys.stdout if _is_notebook() else sys.stderr,  # a notebook shows errors in red
+        file=_NotebookLine() if _is_notebook() else sys.stderr,
         bar_format=_LOOK,
         leave=False,
         delay=_PATIENCE if wanted == "auto" else 0,
@@ -51,6 +53,22 @@ def progress_bar(
         finally:
             has_ended.set()
             clock.join()
+
+
+class _NotebookLine(io.StringIO):
+    """One line of a cell's output, which each write replaces. It needs no widgets."""
+
+    encoding = "utf-8"
+    _handle: Any = None
+
+    def write(self, text: str) -> int:
+        line = {"text/plain": text.strip()}
+        if self._handle:
+            self._handle.update(line, raw=True)
+        elif text.strip():
+            display = importlib.import_module("IPython.display").display
+            self._handle = display(line, raw=True, display_id=True)
+        return len(text)
 
 
 def _is_notebook() -> bool:

@@ -17,7 +17,6 @@ from ..quantities import (
     STOPPING_STEP,
 )
 from ..rows import mean_and_error
-from .words import joined
 
 if TYPE_CHECKING:
     from ..curves import Curve, Outline
@@ -92,14 +91,6 @@ class Series:
         return np.unique(self.points[0] if self.has_points else np.concatenate([_NONE, *lines]))
 
 
-class PredictedRows(list[dict[str, Any]]):
-    """The rows of `predicted_curve`, which remember what `plot` needs to show them well."""
-
-    def __init__(self, rows: Iterable[dict[str, Any]] = (), outline: "Outline | None" = None):
-        super().__init__(rows)
-        self.outline = outline
-
-
 def axes_of(arrays: Mapping[str, Array]) -> dict[str, list[str]]:
     """Each axis that a curve or a chunk can be drawn along, with the metrics that it has there."""
     found: dict[str, list[str]] = {"load": []}
@@ -147,9 +138,7 @@ def predicted_series(label: str, rows: Sequence[Mapping[str, Any]], view: View) 
     """From the rows of `predicted_curve`."""
     if view.x != "load":
         _checks.refuse("x", view.x, "load, the only axis of a predicted curve")
-    outline, found = getattr(rows, "outline", None), []
-    trainer, *problem = outline.setting if outline else [""]
-    setting = (joined(trainer, "predicted"), *problem)
+    found = []
     for metric in view.y:
         _checks.one_of("metric", metric, *dict.fromkeys(row["metric"] for row in rows))
         by_line: dict[str, list[tuple[float, float | None]]] = {}
@@ -157,7 +146,7 @@ def predicted_series(label: str, rows: Sequence[Mapping[str, Any]], view: View) 
             by_line.setdefault(row["curve"], []).append((row["alpha"], row["value"]))
         columns = {name: np.array(pairs, dtype=float).T for name, pairs in by_line.items()}
         lines = {name: (x, y) for name, (x, y) in columns.items()}
-        found.append(Series(label, lines=lines, metric=metric, setting=setting))
+        found.append(Series(label, lines=lines, metric=metric, setting=("predicted",)))
     return found
 
 

@@ -46,11 +46,12 @@ def summary_of(curve: "Curve", metric: str) -> Summary:
 
     summary = Summary("\n".join([heading, table.to_string(index=False), *remarks]))
     grid = table.to_html(index=False, border=0).replace(f"<td>{DIFFERS}<", f"{_ALARM}{DIFFERS}<")
+    grid = grid.replace(" ± ", "&nbsp;±&nbsp;")
     paragraphs = "".join(f'<p style="margin: .3em 0">{html.escape(r)}</p>' for r in remarks)
     # These classes keep MathJax away from a user's dollar signs.
     summary.page = (
         f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{html.escape(heading)}</b></p>'
-        f'<div style="overflow-x: auto; white-space: nowrap">{grid}</div>{paragraphs}</div>'
+        f'<div style="overflow-x: auto">{grid}</div>{paragraphs}</div>'
     )
     return summary
 

@@ -1,0 +1,149 @@
+"""What a curve shows of itself: its summary, its frame, its progress."""
+
+import dataclasses
+import pickle
+import subprocess
+import sys
+import time
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from perceptron_torch import SettingError, data_curve, learning_curve
+from perceptron_torch.activations import Linear, Sign, Tanh
+from perceptron_torch.rows import advice
+from perceptron_torch.rules import Hebb
+from perceptron_torch.trainers import Online, Ridge
+from perceptron_torch.views import progress
+
+ERROR = "generalization_error"
+
+
+def small(trainer=None, **options):
+    options = {"alphas": [0.5, 2], "n": 20, "runs": 5} | options
+    return learning_curve(Tanh(5), Linear(), trainer or Ridge(0.5), **options)
+
+
+def test_a_curve_shows_its_setting_verdicts_and_advice():
+    curve = small(flip=0.1, n=40)
+    row = curve.rows()[0]
+    (sentence, *_) = advice(curve.rows())
+    for shown in (str(curve), repr(curve.summary()), curve._repr_html_()):
+        assert "Ridge(penalty=0.5), Tanh(gain=5) teacher, Linear student" in shown
+        assert "flip 0.1, N = 40, 5 runs" in shown
+        assert sentence in shown
+        for cell in (f"{row['mean']:.4g}", f"{row['theory']:.4g}", f"{row['margin_share']:.0%}"):
+            assert cell in shown
+    assert f"<td>{row['verdict']}</td>" in curve._repr_html_()
+    assert f"{curve.values('Q')[:, 0].mean():.4g}" in curve.summary("Q")._repr_html_()
+    with pytest.raises(SettingError, match=f"metric='q' is not allowed: use one of {ERROR}"):
+        curve.summary("q")
+
+
+def test_the_repr_is_one_line_and_computes_no_theory():
+    curve = learning_curve(Sign(), Sign(), Online(Hebb(lr=2)), alphas=[1, 2], n=10, runs=1)
+    assert repr(curve) == (
+        "<Curve of Online(rule=Hebb(lr=2)), Sign teacher, Sign student, Ising inputs, N = 10, "
+        "1 run, at α = 1, 2>"
+    )
+    assert "theory" not in vars(curve)
+
+
+def test_a_long_summary_keeps_what_differs_and_says_that_it_is_cut():
+    curve = small(alphas="0.1..4/40")
+    curve.values(ERROR)[:, 13] -= 5
+    lines = curve.summary().splitlines()
+    assert [line.split()[0] for line in lines if line.endswith(" differs")] == ["1.4"]
+    assert f"{sum('±' in line for line in lines)} of 40 loads are shown" in curve.summary()
+
+
+def test_a_users_text_stays_text(rng):
+    class Own:
+        def fit(self, student, inputs, targets):
+            pass
+
+        def __repr__(self):
+            return "<i>mine</i>"
+
+    frame = pd.DataFrame({"<script>": list("ab" * 10), "x": np.arange(20.0)})
+    page = data_curve(frame, torch.randn(20, generator=rng), Own(), sizes=8, runs=2)._repr_html_()
+    assert "&lt;script&gt;" in page
+    assert "&lt;i&gt;mine" in page
+    assert "<script>" not in page
+
+
+def test_a_curve_of_the_first_release_shows_itself():
+    stored = pickle.loads(Path(__file__).with_name("curves_0.1.0.pickle").read_bytes())
+    for curve, _ in stored:
+        assert f"N = {curve.outline.n}" in curve._repr_html_()
+
+
+def test_the_frame_holds_the_rows_with_nan_for_what_is_missing():
+    curve = small(runs=1)
+    frame = curve.to_frame()
+    assert list(frame) == list(curve.rows()[0])
+    assert frame["mean"].tolist() == [row["mean"] for row in curve.rows()]
+    assert np.isnan(frame["sem"]).all()
+
+
+@dataclasses.dataclass
+class Slow:
+    seconds: float = 0.1
+
+    def fit(self, student, inputs, targets):
+        time.sleep(self.seconds)
+
+
+@pytest.mark.parametrize(
+    ("wanted", "is_terminal", "patience", "is_shown"),
+    [
+        ("auto", True, 0.01, True),
+        ("auto", True, 60, False),
+        ("auto", False, 0.01, False),
+        (True, False, 60, True),
+        (False, True, 0.01, False),
+    ],
+)
+def test_a_bar_shows_for_long_work_in_a_terminal(
+    capsys, monkeypatch, wanted, is_terminal, patience, is_shown
+):
+    monkeypatch.setattr(progress, "_PATIENCE", patience)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    small(Slow(), progress=wanted)
+    out, err = capsys.readouterr()
+    assert (out, "simulating" in err, bool(err)) == ("", is_shown, is_shown)
+
+
+def test_a_notebook_gets_one_line_that_ticks_within_a_load_and_then_goes(monkeypatch, rng):
+    ipython = mock.Mock()
+    monkeypatch.setitem(sys.modules, "IPython", ipython)
+    monkeypatch.setitem(sys.modules, "IPython.display", ipython)
+    monkeypatch.setattr(progress, "_PATIENCE", 0.01)
+    features = torch.randn(20, 2, generator=rng)
+    data_curve(features, features[:, 0], Slow(0.25), sizes=8, runs=2)
+    (first,) = ipython.display.call_args_list
+    assert "simulating   0%" in first.args[0]["text/plain"]
+    assert ipython.display.return_value.update.call_args.args[0] == {"text/plain": ""}
+
+
+def test_an_unknown_kind_of_progress_is_refused():
+    with pytest.raises(SettingError, match="progress='yes' is not allowed: use True, False or"):
+        small(progress="yes")
+
+
+@pytest.mark.slow
+def test_the_library_imports_matplotlib_only_to_draw_and_never_the_command_line():
+    script = """
+import sys, torch
+from perceptron_torch import learning_curve, trainers
+curve = learning_curve(torch.sign, torch.sign, trainers.Online(), alphas=1, n=10, runs=2)
+curve._repr_html_(), curve.to_frame()
+assert "matplotlib" not in sys.modules
+import matplotlib; matplotlib.use("agg")
+assert curve.plot().lines and "experiments" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[2])
