@@ -21,7 +21,7 @@ from perceptron_torch.trainers import (
     Ridge,
 )
 from perceptron_torch.views import panels
-from perceptron_torch.views.series import Series, View
+from perceptron_torch.views.series import Series, View, across
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 ERROR = "generalization_error"
@@ -153,6 +153,8 @@ def test_a_load_with_unconverged_runs_is_marked(ax):
     assert ring.get_xydata().tolist() == [[2, curve.values(ERROR).mean(0)[1]]]
     assert [text.get_text() for text in ax.texts] == ["7/10"]
     assert "runs hit the step limit" in legend(ax)
+    (point,) = across("", np.array([10, 20]), [ridge(), curve], ERROR).unconverged
+    assert (point.x, point.share) == (20, "7/10")
 
 
 def test_a_finite_peak_fits(ax):
