@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,7 @@ from experiments.pages import comparisons, figures, tables
 from experiments.pages.series import Series
 from experiments.request import FigureSpec
 from perceptron_torch.simulation import driver
+from tests.experiments.pages import opening, section
 
 SWEEP = "run -m n=20 runs=5 alphas=[0.5,2]"
 ERROR = "generalization_error"
@@ -97,15 +99,25 @@ def test_labels_stay_text(cli, read_csv):
 
 @pytest.mark.slow
 def test_reproduce_draws_every_preset_and_checks_the_claims(cli, read_csv):
-    assert set(PRESETS) == {path.stem for path in (CONF_DIR / "experiment").glob("*.yaml")}
-    cli("reproduce runs=3 out=a")
+    assert set(PRESETS) >= {path.stem for path in (CONF_DIR / "experiment").glob("[bk]*_fig*")}
+    out = cli("reproduce runs=3 out=a").out
     page = Path("a/report.html").read_text("utf-8")
     assert page.count('src="data:image/png;base64,') == page.count("src=") == len(PRESETS)
     for preset in PRESETS:
         assert f"run experiment={preset} runs=3" in page
         assert Path(f"a/figures/report-{preset}.pdf").read_bytes().startswith(b"%PDF")
-    cells = "".join(page.split())
-    assert '<td>0.44</td><td>0.88318</td><tdclass="alarm">no</td>' in cells
-    assert '<td>0.112</td><td>0.11322</td><tdclass="alarm">no</td>' in cells
-    assert "<td>1.33</td><td>1.3371</td><td>yes</td>" in cells
+    for failing in ("tends to 0.44 0.88318 no", "E_G 0.112 0.11322 no"):
+        assert failing in opening("a")
+    assert "Fails. Kinouchi & Caticha: One pass" in out
+    assert "1.33 1.3371" not in opening("a")
+    assert "1.33 1.3371 yes" in section("a", "Claims of Bös")
+
+    # The tally is that of the drawn metric, and the loads are those of the figure's axis.
+    assert "bko_table1         effective_gain: none differ, " in out
+    overlaps = [r for r in load("a/kc_fig3").rows() if r["metric"] == "overlap"]
+    tally = tables.tally([r for r in overlaps if r["curve"] == "message passing"])
+    assert f"message passing 149 3 {tally} " in section("a", "the iterated rule and the Bayes")
+    restricted = section("a", "figure 3: restricted")
+    assert "No verdict at α_eff = " in restricted
+    assert not re.search(r"α(?!_eff)", restricted)
     assert {row["preset"] for row in read_csv("a/results.csv")} == set(PRESETS)

@@ -13,6 +13,7 @@ import pytest
 from experiments import load
 from experiments.store import status
 from experiments.store.status import read_statuses
+from tests.experiments.pages import commands, opening, section
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -45,7 +46,64 @@ def test_a_failing_job_stops_no_other_and_is_named(cli):
     assert load("a").labels == ["teacher.gain=1", "teacher.gain=2"]
     assert "2 done, 2 failed, 0 pending" in Path("a/report.html").read_text("utf-8")
     cli(f"{SWEEP} teacher.gain=1,2 out=a")
-    assert "2 done, 0 failed" in Path("a/report.html").read_text("utf-8")
+    assert "2 done, 2 failed, 0 pending" in opening("a")
+    assert "teacher.gain=-1 failed teacher.gain=-1 is not allowed" in opening("a")
+    assert "To try again" in done.err
+    assert "teacher.gain=0,1,-1,2" in commands("a")[0]
+
+
+def interrupt_after_a_job(monkeypatch):
+    save = status.save_status
+    monkeypatch.setattr(status, "save_status", lambda *a: (save(*a), signal.raise_signal(2)))
+
+
+def test_an_interrupted_sweep_names_its_job_and_the_command_for_the_rest(cli, paste, monkeypatch):
+    with monkeypatch.context() as patch:
+        interrupt_after_a_job(patch)
+        cli(f"{SWEEP} trainer=ridge,pseudoinverse out=a", fails=True)
+    assert "1 done, 0 failed, 1 pending. job status reason trainer=pseudoinverse" in opening("a")
+    assert "may change" in opening("a")
+    assert "would decide trainer=Ridge 20 4" in section("a", "Verdicts")
+    paste(cli("report a out=b").out)
+    assert "2 done, 0 failed, 0 pending" in opening("a")
+    assert not commands("a")
+
+
+@pytest.mark.slow
+def test_a_stored_job_is_done_and_an_open_one_pending_however_they_are_spelt(cli, monkeypatch):
+    with monkeypatch.context() as patch:
+        interrupt_after_a_job(patch)
+        cli(f"{SWEEP} seed=0,1,2 out=a", fails=True)
+        cli(f"{SWEEP} teacher.gain=1.0 seed=1,0 out=a", fails=True)
+    assert "2 done, 0 failed, 1 pending. job status reason seed=2 pending" in opening("a")
+    (command,) = commands("a")
+    assert "seed=0,1,2" in command
+
+
+@pytest.mark.slow
+def test_a_job_whose_preset_was_edited_is_pending_again(cli, monkeypatch):
+    Path("conf/experiment").mkdir(parents=True)
+    line = f"{SWEEP} --config-dir conf experiment=mine seed=0,1 out=a"
+    Path("conf/experiment/mine.yaml").write_text("teacher: {gain: 2}")
+    cli(line)
+    Path("conf/experiment/mine.yaml").write_text("teacher: {gain: 3}")
+    interrupt_after_a_job(monkeypatch)
+    cli(line, fails=True)
+    assert "3 done, 0 failed, 1 pending" in opening("a")
+
+
+@pytest.mark.slow
+def test_a_refused_command_leaves_no_pending_jobs(cli):
+    cli(f"{SWEEP} teacher.gain=0,1 out=a", fails=True)
+    cli("run -m n=10,abc out=a", fails=True)
+    assert "1 done, 1 failed, 0 pending. job" in opening("a")
+
+
+@pytest.mark.slow
+def test_a_job_with_a_damaged_chunk_is_not_done(cli):
+    cli(f"{SWEEP} seed=0,1 out=a")
+    max(Path("a").glob("*/chunks/*.npz")).write_text("")
+    assert "1 done, 1 failed" in cli("report a out=b").out
 
 
 @pytest.mark.parametrize("launcher", ["joblib", "submitit_local"])
@@ -75,6 +133,7 @@ def test_a_killed_sweep_resumes_to_the_uninterrupted_result(cli, contents):
     process.kill()
     assert process.wait() == -signal.SIGKILL
     assert [job.status for job in read_statuses(Path("a"))] == ["done", "pending", "pending"]
+    assert "still running, or was killed" in opening("a")
     assert "1 done, 0 failed, 2 pending" in cli("report a").out
     kept = {path: state for path, state in contents("a").items() if path.match("chunks/*.npz")}
 
@@ -94,7 +153,7 @@ class Stalling(Pseudoinverse):
             while not list(pathlib.Path("a/.jobs").glob("0.json")):
                 time.sleep(0.05)
             os.kill(os.getpid(), signal.SIGKILL)
-        if pathlib.Path("hang").exists():
+        if pathlib.Path("hang").exists() or pathlib.Path(f"hang-{student.n}").exists():
             pathlib.Path(f"pid-{os.getpid()}").touch()
             time.sleep(600)
         return super().fit(student, inputs, targets)
@@ -144,6 +203,38 @@ def test_workers_end_with_their_parent(cli, launcher, stop):
         wait_for(lambda: all(map(has_ended, workers)))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("launcher", ["hydra/launcher=basic", *LAUNCHERS])
+def test_a_report_counts_failed_extended_and_interrupted_sweeps(cli, monkeypatch, launcher):
+    line = f"run -m runs=2 alphas=2 trainer._target_=stalling.Stalling out=a {launcher}"
+    Path("stalling.py").write_text(STALLING)
+    monkeypatch.delitem(sys.modules, "stalling", raising=False)
+    cli(f"{line} n=0,20", fails=True)
+    assert "1 done, 1 failed, 0 pending" in opening("a")
+
+    Path("hang-21").touch()
+    with start(f"{line} n=21,20") as process:
+        wait_for(lambda: list(Path().glob("pid-*")))
+        meanwhile = opening("a")
+        process.send_signal(signal.SIGINT)
+        process.communicate()
+    assert "still running" in meanwhile
+    assert "still running" not in opening("a")
+    for text in meanwhile, opening("a"):
+        assert "1 done, 1 failed, 1 pending. job status reason n=21 pending To continue" in text
+        assert "n=0 failed" in text
+    assert "would decide n=20 20 2" in section("a", "Verdicts")
+
+    assert f"{launcher} n=21,20" in commands("a")[0]
+    if "basic" not in launcher:  # their commands are pasted where a worker is killed
+        return
+    Path("hang-21").unlink()
+    Path("elsewhere").mkdir()
+    subprocess.run(commands("a")[0], shell=True, check=True, cwd="elsewhere")
+    assert "2 done, 1 failed, 0 pending" in opening("a")
+    assert load("a").labels == ["n=20", "n=21"]
+
+
 def has_ended(process):
     try:
         return process.status() == psutil.STATUS_ZOMBIE
@@ -175,9 +266,9 @@ def test_an_interrupted_overwrite_goes_on_with_the_jobs_that_it_had_not_reached(
         return [json.loads(p.read_text())["id"] for p in sorted(Path("a").glob("*/manifest.json"))]
 
     cli(f"{SWEEP} seed=0,1 out=a")
-    before, save = identities(), status.save_status
+    before = identities()
     with monkeypatch.context() as patch:
-        patch.setattr(status, "save_status", lambda *a: (save(*a), signal.raise_signal(2)))
+        interrupt_after_a_job(patch)
         stopped = cli(f"{SWEEP} seed=0,1 overwrite=true out=a", fails=True).err
     halfway = identities()
     assert "1 done, 0 failed, 1 pending" in Path("a/report.html").read_text("utf-8")
