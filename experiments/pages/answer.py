@@ -76,6 +76,8 @@ def on_theory(entries: list[Entry]) -> list[str]:
         names = _listed([_quoted(entry.label) for entry in entries if entry not in predicted])
         sentences.append(f"There is no theory for {names}.")
     hints = [hint.removeprefix("Nothing differs, but ") for hint in advice(rows)]
+    if hints and len(predicted) > 1:
+        hints.append("Single curves may need less; results.csv has each row's own size.")
     if hints and any(isinstance(entry.settings["seed"], list) for entry in entries):
         hints.append("The runs of all seeds count together.")
     return [" ".join(sentences), *([" ".join(hints)] if hints else [])]
