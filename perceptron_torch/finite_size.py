@@ -9,11 +9,13 @@ mean and the shortfall of a sample's σ², are in `theory/`.
 import math
 
 import numpy as np
+from numpy.polynomial.hermite_e import hermegauss
 
 from ._quadrature import Array
 from .quantities import LEARNING_ERROR, OVERLAP, Metric
 
 _POLE_WIDTH = 8
+_GAUSSIAN_KURTOSIS = 3
 
 
 def self_averaging_bias(metric: Metric, predicted: Array, n: int) -> Array:
@@ -34,6 +36,50 @@ def has_enough_flips(flip: float, examples: Array) -> Array:
     With far fewer, no run has a flip, and the error is 0 ± 0 against a positive theory.
     """
     return (flip == 0) | (flip * examples >= 5)
+
+
+# Heavy tails, for labels of the kurtosis κ = ⟨y⁴⟩/⟨y²⟩².
+
+
+def sees_the_tails(kurtosis: float, examples: Array) -> Array:
+    """The labels' mean square scatters by √((κ − 1)/P), so below P ≈ κ nothing self-averages.
+
+    With ReLU² and 10 examples, many runs start below ε = 0.1, and the learning error of early
+    stopping is 13% below its theory.
+    """
+    return examples >= kurtosis - _GAUSSIAN_KURTOSIS
+
+
+def heavy_tail_share(kurtosis: float, examples: Array) -> Array:
+    """(κ − 3)/3P, by which a typical run sees less of the labels than a mean over runs does.
+
+    The root of a sample's mean square falls short by (κ − 1)/8P, and so its square by twice that.
+    Inputs ±1 cut the tails further. With them and x³, at N = 50, the angle of online adaline is
+    12% below its theory.
+    """
+    return max(kurtosis - _GAUSSIAN_KURTOSIS, 0) / (3 * examples)
+
+
+def label_sizes(kurtosis: float, examples: Array) -> list[tuple[Array, float]]:
+    """How large a sample's labels are against the true ones: five factors, with their chances.
+
+    Their mean square is taken as log-normal, of relative variance (κ − 1)/P. That matters where a
+    trainer has a scale of its own, as the sphere or ε is: with exp(x), Q = 10 and 30 examples,
+    a few samples outgrow the sphere, and the mean learning error is five times its theory.
+    """
+    spread = np.sqrt(np.log1p((max(kurtosis, _GAUSSIAN_KURTOSIS) - 1) / examples))
+    nodes, weights = hermegauss(5)
+    chances, squares = weights / weights.sum(), np.exp(np.outer(nodes, spread))
+    return list(zip(np.sqrt(squares / (chances @ squares)), chances, strict=True))
+
+
+def has_light_tails(input_kurtosis: float) -> bool:
+    """Every allowance was measured on inputs ±1 and on Gaussian ones, whose kurtosis is 3.
+
+    With sparse inputs of kurtosis 20, the optimal linear rule at N = 50 and α = 3 has three times
+    its theory's error.
+    """
+    return input_kurtosis < _GAUSSIAN_KURTOSIS + 0.5
 
 
 # Batch learning.
@@ -125,11 +171,23 @@ def drifted_loads(alphas: Array, n: int) -> Array:
 
 
 def chance_overlaps(R: float, D: float, n: int) -> list[float]:
-    """The overlaps ±1/√(N + 1) of a random start, if they still matter at the R and D of α = 1.
+    """The overlaps ±2/√(N + 4) from chance, if they still matter at the R and D of α = 1.
 
-    They do for an even teacher, where R = 0 is a fixed point that only a finite N leaves.
+    They do for an even teacher, where R = 0 is a fixed point that only a finite N leaves. A random
+    start gives 1/√N, and the steps' noise adds to it: with |x| as teacher and student, the bias is
+    1.8 times that of the start alone.
     """
-    return [sign / math.sqrt(n + 1) for sign in (1, -1)] if n * R**2 < D else []
+    return [2 * sign / math.sqrt(n + 4) for sign in (1, -1)] if n * R**2 < D else []
+
+
+def stays_at_the_fixed_point(chance_overlap: Array) -> Array:
+    """Whether what chance adds to the overlap, along rising loads, has not yet grown by half.
+
+    It then grows exponentially, and each run leaves at a time of its own. With |x|, at N = 200 and
+    α = 8, the error is 37% below its theory.
+    """
+    least = np.minimum.accumulate(chance_overlap)
+    return np.logical_and.accumulate(chance_overlap <= 1.5 * least + 1e-6)
 
 
 def tie_factor(jump: float, candidates: int, Q: Array, n: int) -> Array:

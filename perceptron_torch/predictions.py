@@ -34,6 +34,7 @@ class Prediction:
         valid: Per load, whether to give a verdict.
         caveat: The reason where `valid` is false.
         facts: Named numbers that hold at every load.
+        lasting: As `nearby`, for values that a larger N brings no nearer, so that none is advised.
     """
 
     values: Mapping[str, ArrayLike]
@@ -42,6 +43,7 @@ class Prediction:
     valid: ArrayLike = True
     caveat: str = ""
     facts: Mapping[str, float] = field(default_factory=dict)
+    lasting: Sequence[Mapping[str, ArrayLike]] = ()
 
 
 class Remark(str):
@@ -149,16 +151,20 @@ def predict(procedure: Procedure, alphas: Array, dtype: torch.dtype, points: int
         return {str(name): array for name, array in problem.completed(arrays).items()}
 
     lines = {name: on_grid(prediction.values) for name, prediction in predictions.items()}
-    nearby = [on_grid(values) for values in judged.nearby]
-    allowance, rounding = {}, {}
+    staying = [on_grid(values) for values in judged.lasting]
+    nearby = [on_grid(values) for values in judged.nearby] + staying
+    allowance, lasting, rounding = {}, {}, {}
     for name, line in lines.get(THEORY, {}).items():
         metric, predicted = metric_named(name), line[here]
+        lasting_bias = problem.lasting_bias(metric, predicted)
         allowance[name] = verdict.finite_size_part(
             predicted,
             one_example_off=[line[below], line[above]],
             nearby=[other[name][here] for other in nearby if name in other],
-            bias=problem.bias(metric, predicted, alphas),
+            bias=problem.bias(metric, predicted, alphas) + lasting_bias,
         )
+        others = [other[name][here] for other in staying if name in other]
+        lasting[name] = verdict.largest_offset(predicted, others) + lasting_bias
         rounding[name] = verdict.rounding_part(metric, predicted, problem.label_power, dtype)
 
     doubts: dict[str, Array] = {}
@@ -174,7 +180,7 @@ def predict(procedure: Procedure, alphas: Array, dtype: torch.dtype, points: int
             notes.append(f"No verdict at {where}: {reason}.")
             valid &= ~is_doubtful
     facts = {name: float(value) for p in predictions.values() for name, value in p.facts.items()}
-    return Theory(grid, lines, allowance, rounding, valid, notes, facts)
+    return Theory(grid, lines, allowance, rounding, valid, notes, facts, lasting)
 
 
 def overlay_for(procedure: Procedure) -> Overlay | None:
@@ -219,6 +225,7 @@ def _merged(one: Prediction, other: Prediction) -> Prediction:
         one.reference,
         [*one.nearby, *other.nearby],
         facts={**one.facts, **other.facts},
+        lasting=[*one.lasting, *other.lasting],
     )
 
 

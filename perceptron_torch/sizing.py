@@ -66,7 +66,9 @@ def size_to_decide(rows: Sequence[Undecided], now: Size, can_grow: bool) -> tupl
 
 def _runs_to_decide(rows: Sequence[Undecided], now: Size, n: int) -> Array:
     measured, allowance, lasting, self_averages = np.array(rows, dtype=float).T
-    scatter = _cautious(measured, allowance, now.runs) * (now.n / n) ** (self_averages / 2)
+    scatter = _cautious(measured, allowance - lasting, now.runs) * (now.n / n) ** (
+        self_averages / 2
+    )
     room = _AIM - lasting - (allowance - lasting) * now.n / n
     needed = np.full(len(rows), math.inf)
     for runs in reversed(_affordable_runs(n, now)):
@@ -77,12 +79,13 @@ def _runs_to_decide(rows: Sequence[Undecided], now: Size, n: int) -> Array:
 def _cautious(scatter: Array, allowance: Array, runs: int) -> Array:
     """The scatter that nine in ten samples of so many runs do not hide.
 
-    Fewer than five tell too little. But a mean of K terms has the relative variance 2/K if they
-    are squares, and its allowance is at least 1/K.
+    Few runs can miss a tail altogether, and fewer than five tell little. But a mean of K squares
+    has the relative variance 2/K and an allowance of 1/K to 4/K, which gives a second estimate.
     """
     if runs < 5:
         return np.fmax(1.5 * scatter, np.sqrt(2 * allowance))
-    return scatter * math.sqrt((runs - 1) / scipy.special.chdtri(runs - 1, 0.9))
+    inflation = math.sqrt((runs - 1) / scipy.special.chdtri(runs - 1, 0.9))
+    return np.maximum(inflation * scatter, np.sqrt(allowance / 2) * (runs < 30))
 
 
 def _fits_the_memory(n: int, now: Size) -> bool:

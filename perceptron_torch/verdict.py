@@ -57,9 +57,14 @@ def finite_size_part(
     """
     with np.errstate(invalid="ignore"):  # at a pole, ∞ − ∞
         over_one_example = np.fmax(*(abs(other - predicted) for other in one_example_off))
+    return np.nan_to_num(over_one_example) + largest_offset(predicted, nearby) + bias
+
+
+def largest_offset(predicted: Array, nearby: Sequence[Array]) -> Array:
+    """The sum of the offsets upwards or of those downwards, whichever is larger."""
+    with np.errstate(invalid="ignore"):
         offsets = np.array([other - predicted for other in (predicted, *nearby)])
-        upwards, downwards = np.maximum(offsets, 0).sum(0), np.maximum(-offsets, 0).sum(0)
-    return np.nan_to_num(over_one_example) + np.maximum(upwards, downwards) + bias
+    return np.maximum(np.maximum(offsets, 0).sum(0), np.maximum(-offsets, 0).sum(0))
 
 
 def rounding_part(

@@ -13,10 +13,17 @@ from ..predictions import Findings, Prediction, overlay_of
 from ..problems.isotropic import Isotropic
 from ..quantities import EPSILON, LEARNING_ERROR
 from ..theory import descent, pseudoinverse, ridge
+from ..theory.labels import Moments
 from ..trainers.adaline import Adaline, AdalineProcedure
 from ..trainers.descent import AUTOGRAD_STEPS, DescentProcedure
 from ..trainers.early_stopping import EarlyStopping, EarlyStoppingProcedure
-from .least_squares import chosen_line, exact_fit, field_moments, with_softened_pole
+from . import samples
+from .least_squares import (
+    chosen_line,
+    exact_fit,
+    field_moments,
+    with_softened_pole,
+)
 
 _DIVERGES = "at N → ∞ this step size diverges"
 OWN_STOPS = "each run stops where its own held-out examples say, and that scatter is not solved"
@@ -65,18 +72,26 @@ def _early_stopping(procedure: EarlyStoppingProcedure, alphas: Array) -> Finding
         return _to_the_minimum(procedure, alphas)
     if trainer.step_size >= 2:
         return _DIVERGES
-    epsilon, paths = np.array([procedure.epsilon_at(x) for x in alphas]), _Paths(procedure, alphas)
-    steps = np.minimum(paths.stopping_steps(epsilon), procedure.step_limit)
-    moments = problem.labels.moments
+    moments, epsilon = problem.labels.moments, np.array([procedure.epsilon_at(x) for x in alphas])
+
+    def stopped(moments: Moments) -> dict[str, Array]:
+        paths = _Paths(procedure, alphas, moments)
+        return paths.metrics(paths.stopping_steps(epsilon))
+
+    paths = _Paths(procedure, alphas, moments)
+    steps = paths.stopping_steps(epsilon)
     a = ridge.a_of_epsilon(moments, alphas, epsilon)
     R, D = paths.order_parameters(steps)
-    exact = with_softened_pole(problem, alphas, a, R, D, paths.metrics(steps))
+    least = pseudoinverse.learning_error(samples.with_typical_residual(problem, alphas), alphas)
+    light_tailed: dict[str, Array] = {LEARNING_ERROR: least + paths.excess(steps)}
+    nearby = [light_tailed, samples.over_samples(problem, alphas, stopped)]
+    exact = with_softened_pole(problem, alphas, a, R, D, paths.metrics(steps), nearby)
 
     is_safe = finite_size.is_clear_of_the_pole(np.abs(alphas - 1) * problem.n)
     is_safe |= finite_size.spares_the_softest_modes(epsilon, moments.residual, alphas * problem.n)
     exact = dataclasses.replace(
         exact,
-        nearby=[*exact.nearby, *map(paths.metrics, finite_size.neighbouring_steps(steps))],
+        lasting=[paths.metrics(other) for other in finite_size.neighbouring_steps(steps)],
         valid=is_safe & np.asarray(exact.valid),
     )
     paper = problem.metrics_at(*ridge.order_parameters(field_moments(problem), alphas, a))
@@ -91,7 +106,7 @@ def _to_the_minimum(procedure: DescentProcedure, alphas: Array) -> Findings:
     end, limit = exact_fit(procedure.problem, alphas), procedure.step_limit
     if limit == descent.MAX_STEPS:
         return end
-    paths = _Paths(procedure, alphas)
+    paths = _Paths(procedure, alphas, procedure.problem.labels.moments)
     first, last = np.zeros(len(alphas), dtype=int), np.full(len(alphas), limit)
     is_cut, cut = paths.excess(last) > 1e-14 * paths.excess(first), paths.metrics(last)
     values = {name: np.where(is_cut, cut[name], value) for name, value in end.values.items()}
@@ -101,13 +116,17 @@ def _to_the_minimum(procedure: DescentProcedure, alphas: Array) -> Findings:
 class _Paths:
     """A linear student's descent at each load. Arguments and results have one value per load."""
 
-    def __init__(self, procedure: DescentProcedure, alphas: Array) -> None:
-        self.problem, self.alphas = procedure.problem, alphas
-        moments, step_size = self.problem.labels.moments, procedure.trainer.step_size
-        self.paths = [descent.Descent(moments, alpha, step_size) for alpha in alphas]
+    def __init__(self, procedure: DescentProcedure, alphas: Array, moments: Moments) -> None:
+        self.problem, self.alphas, self.moments = procedure.problem, alphas, moments
+        self.step_limit, step_size = procedure.step_limit, procedure.trainer.step_size
+        self.paths = [
+            descent.Descent(Moments(slope, residual), alpha, step_size)
+            for slope, residual, alpha in np.broadcast(moments.slope, moments.residual, alphas)
+        ]
 
     def stopping_steps(self, epsilon: Array) -> Array:
-        return np.array([p.stopping_step(e) for p, e in zip(self.paths, epsilon, strict=True)])
+        steps = [p.stopping_step(e) for p, e in zip(self.paths, epsilon, strict=True)]
+        return np.minimum(steps, self.step_limit)
 
     def excess(self, steps: Array) -> Array:
         """E_L − E_min."""
@@ -121,6 +140,6 @@ class _Paths:
         return R / gain, D / gain**2
 
     def metrics(self, steps: Array) -> dict[str, Array]:
-        least = pseudoinverse.learning_error(self.problem.labels.moments, self.alphas)
+        least = pseudoinverse.learning_error(self.moments, self.alphas)
         values = self.problem.metrics_at(*self.order_parameters(steps))
         return values | {LEARNING_ERROR: least + self.excess(steps)}

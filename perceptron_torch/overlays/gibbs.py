@@ -6,7 +6,9 @@ from ..predictions import Prediction, overlay_of
 from ..problems.isotropic import Isotropic
 from ..quantities import LEARNING_ERROR
 from ..theory import gibbs, pseudoinverse, ridge
+from ..theory.labels import Moments
 from ..trainers.gibbs import Gibbs, GibbsProcedure
+from . import samples
 from .least_squares import field_moments
 
 
@@ -14,10 +16,23 @@ from .least_squares import field_moments
 def _gibbs(procedure: GibbsProcedure, alphas: Array) -> Prediction:
     problem, gain = procedure.problem, procedure.gain
     beta, Q = procedure.trainer.beta, procedure.trainer.Q
-    R, error, a = gibbs.solve(problem.labels.moments, alphas, beta, gain**2 * Q)
-    values = problem.metrics_at_norm(Q, R / gain) | {LEARNING_ERROR: error}
+
+    def predicted(moments: Moments) -> dict[str, Array]:
+        R, error, _ = gibbs.solve(moments, alphas, beta, gain**2 * Q)
+        return problem.metrics_at_norm(Q, R / gain) | {LEARNING_ERROR: error}
+
+    *_, a = gibbs.solve(problem.labels.moments, alphas, beta, gain**2 * Q)
     valid = finite_size.is_clear_of_the_pole(ridge.distance_from_pole(alphas, a) * problem.n)
     if finite_size.is_cold(beta, problem.n):
         fit_R, fit_D = pseudoinverse.order_parameters(field_moments(problem), alphas)
         valid &= finite_size.is_on_one_side_of_the_sphere(fit_R**2 + fit_D, Q, alphas, problem.n)
-    return Prediction(values, valid=valid, caveat="at this N the runs differ in kind")
+    return Prediction(
+        predicted(problem.labels.moments),
+        nearby=[
+            predicted(samples.with_typical_residual(problem, alphas)),
+            predicted(samples.with_typical_slope(problem, alphas)),
+            samples.over_samples(problem, alphas, predicted),
+        ],
+        valid=valid,
+        caveat="at this N the runs differ in kind",
+    )

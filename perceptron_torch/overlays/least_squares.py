@@ -13,9 +13,10 @@ from ..problems.planted import Planted
 from ..procedures import Procedure
 from ..quantities import LEARNING_ERROR, PENALTY, Metric
 from ..theory import pseudoinverse, ridge
-from ..theory.labels import Labels, Moments, residual_shortfall
+from ..theory.labels import Labels, Moments
 from ..trainers.pseudoinverse import Pseudoinverse, PseudoinverseProcedure
 from ..trainers.ridge import LEAVE_ONE_OUT, Ridge, RidgeProcedure
+from . import samples
 
 _NEAR_POLE = "so close to the pole, rare runs rule the mean at this N"
 OWN_PENALTIES = "each run chooses its own penalty, and the scatter of that choice is not solved"
@@ -38,9 +39,12 @@ def _ridge(procedure: RidgeProcedure, alphas: Array) -> Findings:
     a = ridge.a_of_penalty(alphas, penalty)
     R, D = ridge.order_parameters(field_moments(problem), alphas, a)
     values = problem.metrics_at(R, D)
+    nearby: list[dict[str, Array]] = []
     if type(problem.student) is Linear:
         values[LEARNING_ERROR] = ridge.learning_error(problem.labels.moments, alphas, a)
-    return [with_softened_pole(problem, alphas, a, R, D, values), *chosen]
+        sampled = samples.with_typical_residual(problem, alphas)
+        nearby = [{LEARNING_ERROR: ridge.learning_error(sampled, alphas, a)}]
+    return [with_softened_pole(problem, alphas, a, R, D, values, nearby), *chosen]
 
 
 def _at_the_optimal_penalty(problem: Planted, alphas: Array) -> list[Prediction]:
@@ -73,12 +77,21 @@ def exact_fit(problem: Planted, alphas: Array) -> Prediction:
     if not moments.residual:
         return Prediction(predicted(moments))
     nearby = [predicted(moments, problem.n), predicted(_as_sampled(problem, alphas))]
+    if type(problem.student) is Linear:
+        flatter = samples.with_typical_slope(problem, alphas)
+        nearby.append(predicted(flatter.scaled(1 / problem.student.gain)))
     valid = finite_size.is_clear_of_the_pole(np.abs(alphas - 1) * problem.n)
     return Prediction(predicted(moments), nearby=nearby, valid=valid, caveat=_NEAR_POLE)
 
 
 def with_softened_pole(
-    problem: Planted, alphas: Array, a: Array, R: Array, D: Array, values: dict[str, Array]
+    problem: Planted,
+    alphas: Array,
+    a: Array,
+    R: Array,
+    D: Array,
+    values: dict[str, Array],
+    nearby: list[dict[str, Array]],
 ) -> Prediction:
     """The `values` at R and D, with the finite-size corrections of ridge at the parameter `a`.
 
@@ -90,7 +103,11 @@ def with_softened_pole(
     _, as_sampled = ridge.order_parameters(_as_sampled(problem, alphas), alphas, a)
     light_tailed = problem.metrics_at(R, D * as_sampled / np.maximum(usual, 1e-300))
     valid = finite_size.is_clear_of_the_pole(distance)
-    return Prediction(values, nearby=[at_finite_n, light_tailed], valid=valid, caveat=_NEAR_POLE)
+    nearby = [at_finite_n, light_tailed, *nearby]
+    if type(problem.student) is Linear:
+        lack = problem.labels.moments.slope - samples.with_typical_slope(problem, alphas).slope
+        nearby.append(problem.metrics_at(R - alphas * lack / (a * problem.student.gain), D))
+    return Prediction(values, nearby=nearby, valid=valid, caveat=_NEAR_POLE)
 
 
 def chosen_line(procedure: Procedure, metric: Metric, values: Array) -> list[Prediction]:
@@ -111,9 +128,9 @@ def _as_sampled(problem: Planted, alphas: Array) -> Moments:
     moments, labels = field_moments(problem), problem.labels
     if type(problem.student) is not Linear and not problem.output_noise:
         labels = Labels(Profile(lambda x: _target_field(problem)(x, 1)), flip=problem.flip)
-    binary_inputs = problem.n if problem.inputs.is_binary else np.inf
-    shortfall = residual_shortfall(labels, alphas * problem.n, binary_inputs)
-    return Moments(moments.slope, moments.residual / (1 + shortfall))
+    return Moments(
+        moments.slope, moments.residual / samples.residual_factor(problem, labels, alphas)
+    )
 
 
 def _nonlinear_learning_errors(problem: Planted, alphas: Array, R: Array, D: Array) -> Array:

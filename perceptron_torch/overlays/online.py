@@ -9,13 +9,14 @@ from .._quadrature import Array, Profile
 from ..activations import Linear
 from ..predictions import Findings, Prediction, overlay_of
 from ..problems.isotropic import Isotropic
-from ..quantities import PROJECTION, SQUARED_NORM
+from ..quantities import OVERLAP, PROJECTION, SQUARED_NORM
 from ..rules import ExpectedStability, State, takes_fields
 from ..selection import Orthogonal, is_random, knows_its_fields
 from ..solvers.stepping import schedule_of
 from ..theory import online
 from ..theory.labels import Labels
 from ..trainers.online import Online, OnlineProcedure
+from . import samples
 
 
 @overlay_of(Online, Isotropic)
@@ -32,25 +33,32 @@ def _online(procedure: OnlineProcedure, alphas: Array) -> Findings:
     here, later = np.searchsorted(loads, alphas), np.searchsorted(loads, drifted)
     at_one = loads.tolist().index(1)
 
-    def metrics_from(overlap: float) -> dict[str, Array]:
-        R, D = online.learning_curve(rule, averages, loads, norm, overlap)
-        return problem.metrics_at(R[here], D[here])
+    def metrics_from(norm: float, overlap: float) -> dict[str, Array]:
+        return problem.metrics_at(*online.learning_curve(rule, averages, loads, norm, overlap))
 
+    stays = np.ones(len(alphas), dtype=bool)
     try:
         R, D = online.learning_curve(rule, averages, loads, norm, 0.0)
         values = problem.metrics_at(R[here], D[here])
         nearby = [problem.metrics_at(R[later], D[later])]
         if norm and (overlaps := finite_size.chance_overlaps(R[at_one], D[at_one], n)):
-            up, down = map(metrics_from, overlaps)
-            nearby.append({name: (up[name] + down[name]) / 2 for name in up})
+            grown = max(norm, D[at_one] ** 0.5)  # a shorter start drowns in the steps' noise
+            level, up, down = (metrics_from(grown, overlap) for overlap in (0.0, *overlaps))
+            shifts = {name: (up[name] + down[name]) / 2 - level[name] for name in level}
+            nearby.append({name: values[name] + shifts[name][here] for name in values})
+            stays = finite_size.stays_at_the_fixed_point(abs(up[OVERLAP] - down[OVERLAP]))[here]
     except online.NotIntegrable as error:
         return f"the rule's equations could not be integrated ({error})"
     if problem.inputs.is_binary and problem.has_sign_labels:
         nearby.append(_with_ties(trainer, n, rule, values))
+    nearby += _with_heavy_tails(problem, alphas, R[here], D[here])
     valid = _is_decay_valid(trainer, problem, alphas, np.arctan2(np.sqrt(D[here]), R[here]))
-    return Prediction(
-        values, nearby=nearby, valid=valid, caveat="finite N ends the exponential decay"
-    )
+    return [
+        Prediction(
+            values, nearby=nearby, valid=valid, caveat="finite N ends the exponential decay"
+        ),
+        Prediction({}, valid=stays, caveat="runs leave R = 0 by chance, each at a time of its own"),
+    ]
 
 
 def _modulation(trainer: Online, problem: Isotropic, last_alpha: float) -> online.Modulation:
@@ -119,6 +127,19 @@ def _with_ties(
     factor = finite_size.tie_factor(_jump(rule), candidates, values[SQUARED_NORM], n)
     moved = list(values) if candidates > 1 else [PROJECTION, SQUARED_NORM]
     return {name: values[name] * factor for name in moved}
+
+
+def _with_heavy_tails(
+    problem: Isotropic, alphas: Array, R: Array, D: Array
+) -> list[dict[str, Array]]:
+    """R follows the labels' slope, and D their mean square, over the last N or so examples."""
+    remembered, slope = np.minimum(alphas, 1), problem.labels.moments.slope
+    share = finite_size.heavy_tail_share(problem.labels.kurtosis, remembered * problem.n)
+    if not share.any():
+        return []
+    flatter = samples.with_typical_slope(problem, remembered).slope
+    factor = np.clip(flatter / slope, 0, 2) if slope else 1
+    return [problem.metrics_at(R, D * (1 + share)), problem.metrics_at(R * factor, D)]
 
 
 def _is_decay_valid(trainer: Online, problem: Isotropic, alphas: Array, angle: Array) -> Array:

@@ -75,7 +75,7 @@ def _early_stopping(procedure: StructuredEarlyStopping, alphas: Array) -> Findin
     before, at, after = (_columns(list(fits)) for fits in zip(*stops, strict=True))
     exact = _prediction(problem, alphas, at, np.array(penalties))
     neighbours = [_metrics(problem, fits) for fits in (before, after)]
-    exact = dataclasses.replace(exact, nearby=[*exact.nearby, *neighbours])
+    exact = dataclasses.replace(exact, lasting=neighbours)
     unsolved = ["at some loads, descent stops too late to be followed"] * np.isnan(
         at.R
     ).any().item()
@@ -126,6 +126,8 @@ def _prediction(
     problem: Structured, alphas: Array, fits: LinearFit, penalties: Array
 ) -> Prediction:
     factor = finite_size.softened_pole_factor(fits.distance)
+    if isinstance(problem, Anisotropic):
+        factor += finite_size.heavy_tail_share(problem.labels.kurtosis, alphas * problem.n)
     at_finite_n = fits._replace(test_error=fits.test_error * factor)
     points = zip(alphas * problem.n, penalties, strict=True)
     unevenness = np.array([spectral.unevenness(problem.modes, *point) for point in points])

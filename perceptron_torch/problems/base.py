@@ -90,6 +90,10 @@ class Problem(ABC):
         """How far finite size moves the mean from its prediction, whatever the trainer."""
         return np.zeros_like(predicted)
 
+    def lasting_bias(self, metric: Metric, predicted: Array) -> Array:
+        """A further bias, which a larger `n` leaves as it is."""
+        return np.zeros_like(predicted)
+
     def doubts(self, alphas: Array, keeps_examples: bool) -> dict[str, Array]:
         """Reasons why no theory holds at this size, each with the loads that it concerns."""
         return {}

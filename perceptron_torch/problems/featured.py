@@ -44,9 +44,11 @@ class Featured(ScoredByTesting):
         return super().scoring_bytes(counts, has_weights, keeps_examples) + teachers_inputs
 
     def bias(self, metric: Metric, predicted: Array, alphas: Array) -> Array:
-        bias = finite_size.bias_with_structure(metric, predicted, alphas * self.n, self.n)
+        return finite_size.bias_with_structure(metric, predicted, alphas * self.n, self.n)
+
+    def lasting_bias(self, metric: Metric, predicted: Array) -> Array:
         is_sampled = type(self.inputs) is not RandomFeatures
-        return bias + finite_size.feature_bias(metric, predicted, self.inputs.dimension, is_sampled)
+        return finite_size.feature_bias(metric, predicted, self.inputs.dimension, is_sampled)
 
     def doubts(self, alphas: Array, keeps_examples: bool) -> dict[str, Array]:
         is_few = np.full(len(alphas), not finite_size.has_enough_dimensions(self.inputs.dimension))

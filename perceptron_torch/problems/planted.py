@@ -142,7 +142,12 @@ class Planted(Problem):
             return {}
         # An online student remembers about N examples.
         remembered = self.n * np.maximum(alphas if keeps_examples else np.ones_like(alphas), 1)
-        return {"a run sees too few flips": ~finite_size.has_enough_flips(self.flip, remembered)}
+        seen, kurtosis = np.minimum(alphas * self.n, remembered), self.labels.kurtosis
+        too_heavy = f"labels of kurtosis {kurtosis:.3g} are ruled by examples that few runs see"
+        return {
+            "a run sees too few flips": ~finite_size.has_enough_flips(self.flip, remembered),
+            too_heavy: ~finite_size.sees_the_tails(kurtosis, seen),
+        }
 
     # What trainers and overlays ask.
 

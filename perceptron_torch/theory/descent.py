@@ -50,7 +50,9 @@ class Descent:
 
     def stopping_step(self, epsilon: float) -> int:
         """The first step with E_L ≤ E_min + ε (Bös, Kinzel & Opper, eq. 56)."""
-        low, high = -1, MAX_STEPS
+        low, high = -1, 1
+        while high < MAX_STEPS and self.excess(high) > epsilon:
+            low, high = high, min(32 * high, MAX_STEPS)
         while high - low > 1:
             middle = (low + high) // 2
             low, high = (low, middle) if self.excess(middle) <= epsilon else (middle, high)

@@ -13,15 +13,15 @@ from .._quadrature import Array, Profile
 class Moments:
     """The labels are y = slope·x + a rest of mean square `residual`, uncorrelated with x."""
 
-    slope: float
-    residual: Any  # a number, or an array with one for each load
+    slope: Any  # each a number, or an array with one for each load
+    residual: Any
 
     @property
     def power(self) -> float:
         """⟨y²⟩."""
         return self.slope**2 + self.residual
 
-    def scaled(self, factor: float) -> "Moments":
+    def scaled(self, factor: Array | float) -> "Moments":
         return Moments(factor * self.slope, factor**2 * self.residual)
 
 
@@ -44,6 +44,16 @@ class Labels:
         lost_to_flips = 4 * flip * (1 - flip) * clean.slope**2
         residual = clean.residual + lost_to_flips + self.output_noise**2
         return Moments((1 - 2 * flip) * clean.slope, residual)
+
+    @property
+    def kurtosis(self) -> float:
+        """⟨y⁴⟩/⟨y²⟩²: 1 for signs, 3 for a linear teacher, and 46 for x³."""
+        size = self.moments.power**0.5
+        if not size:
+            return 1.0
+        noise = (self.output_noise / size) ** 2
+        fourth = self.teacher.mean(lambda g, _: (g / size) ** 4)
+        return fourth + 6 * (1 - noise) * noise + 3 * noise**2
 
 
 def residual_shortfall(labels: Labels, count: Array, n: float) -> Array:
@@ -68,3 +78,17 @@ def residual_shortfall(labels: Labels, count: Array, n: float) -> Array:
     fourth = mean(lambda r2, _: r2**2 + 6 * r2 * noise + 3 * noise**2) / moments.residual
     lattice = mean(lambda r2, x: r2 * (x**4 - 6 * x**2 + 3))
     return max(fitting + fourth / 4 - 1.75, 0) / count + max(lattice, 0) / (4 * n)
+
+
+def slope_shortfall(labels: Labels, count: Array, n: float) -> Array:
+    """By how much `count` examples show a smaller c, where the labels are heavy-tailed.
+
+    The fit Σxy/Σx² lacks ⟨rx³⟩/P, and a field of `n` inputs ±1 takes ⟨rx(x⁴ − 6x² + 3)⟩/4N. For
+    lighter tails, the general allowance of 2/N holds both.
+    """
+    if labels.kurtosis <= 3:
+        return np.zeros_like(count)
+    clean = labels.teacher
+    fitting = clean.mean(lambda g, x: (g - clean.slope * x) * x**3)
+    lattice = clean.mean(lambda g, x: (g - clean.slope * x) * x * (x**4 - 6 * x**2 + 3))
+    return (1 - 2 * labels.flip) * (fitting / count + lattice / (4 * n))

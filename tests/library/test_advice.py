@@ -12,7 +12,7 @@ from experiments import load
 from perceptron_torch import data_curve, learning_curve
 from perceptron_torch.activations import Linear, Tanh
 from perceptron_torch.rows import advice
-from perceptron_torch.trainers import Online, Pseudoinverse, Ridge
+from perceptron_torch.trainers import EarlyStopping, Online, Pseudoinverse, Ridge
 from tests.helpers import SIGNS, job_of
 
 RIDGE = Tanh(2), Linear(), Ridge()
@@ -56,6 +56,15 @@ def test_no_size_decides_a_theory_of_zero():
     assert advice(rows)[1] == (
         "No affordable size decides 2 other rows, where the theory is at or near 0."
     )
+
+
+def test_no_size_is_advised_against_an_allowance_that_does_not_shrink():
+    """One step of this size moves Q by over a tenth, at any N."""
+    trainer = EarlyStopping(0.1, step_size=1)
+    rows = learning_curve(Tanh(5), Linear(), trainer, alphas=3, n=20, runs=10).rows()
+    (row,) = (row for row in rows if row["metric"] == "Q")
+    assert row["n_to_decide"] == row["runs_to_decide"] == math.inf
+    assert advice(rows)[-1].endswith("where the margin stays above 10% of the value.")
 
 
 def test_a_zero_that_one_run_meets_lacks_only_more_runs():

@@ -8,6 +8,8 @@ import torch
 
 from perceptron_torch import finite_size, learning_curve, rules
 from perceptron_torch.activations import Linear, PiecewiseLinear, Sign, Tanh
+from perceptron_torch.examples.base import White
+from perceptron_torch.overlays import samples
 from perceptron_torch.selection import Orthogonal, Pool
 from perceptron_torch.trainers import EarlyStopping, Gibbs, Online, Pseudoinverse, Restricted, Ridge
 from tests.helpers import SIGNS
@@ -17,6 +19,21 @@ pytestmark = pytest.mark.slow
 
 def always(first, *rest):
     return np.ones(np.shape(first), dtype=bool)
+
+
+def cube(x):
+    return x**3
+
+
+class Sparse(White):
+    """One entry in twenty is not 0, which gives the kurtosis 20."""
+
+    def sample(self, *shape, generator=None, device=None, dtype=None):
+        raise NotImplementedError
+
+    def next_inputs(self, streams, purpose, count, n, into=None):
+        unit = streams.take(purpose, lambda rng, size: rng.random((size, n)), count)
+        return math.sqrt(20) * ((unit < 0.025).double() - (unit > 0.975).double())
 
 
 # Each correction, what stands in for it when it is left out, and a setting that then differs.
@@ -30,6 +47,26 @@ NEEDED = {
         lambda flip, examples: always(examples),
         (Linear(), Linear(), Pseudoinverse()),
         {"n": 50, "runs": 30, "alphas": [1.5, 3], "flip": 1e-4},
+    ),
+    "sees_the_tails": (
+        lambda kurtosis, examples: always(examples),
+        (lambda x: x.relu() ** 2, Linear(), EarlyStopping(0.1)),
+        {"n": 50, "runs": 1000, "alphas": 0.2},
+    ),
+    "heavy_tail_share": (
+        lambda kurtosis, examples: 0 * examples,
+        (cube, Linear(), Online(rules.OptimalLinear())),
+        {"n": 50, "runs": 1000, "alphas": 5},
+    ),
+    "label_sizes": (
+        lambda kurtosis, examples: [(1.0, 1.0)],
+        (torch.exp, Linear(), Gibbs(20, 10, sweeps=5)),
+        {"n": 100, "runs": 600, "alphas": 0.6, "inputs": "gaussian"},
+    ),
+    "has_light_tails": (
+        lambda input_kurtosis: True,
+        (Linear(), Linear(), Online(rules.OptimalLinear())),
+        {"n": 50, "alphas": 3, "inputs": Sparse()},
     ),
     "neighbouring_steps": (
         lambda steps: [],
@@ -48,8 +85,8 @@ NEEDED = {
     ),
     "is_on_one_side_of_the_sphere": (
         always,
-        (Tanh(5), Linear(), Gibbs(math.inf)),
-        {"n": 50, "runs": 500, "alphas": 0.7},
+        (Tanh(5), Linear(), Gibbs(math.inf, Q=1.6)),
+        {"n": 60, "runs": 2000, "alphas": 0.8},
     ),
     "drifted_loads": (
         lambda alphas, n: alphas,
@@ -59,7 +96,12 @@ NEEDED = {
     "chance_overlaps": (
         lambda R, D, n: [],
         (torch.abs, torch.abs, Online(rules.GradientDescent())),
-        {"n": 50, "runs": 100, "alphas": 15},
+        {"n": 50, "runs": 500, "alphas": [2, 5, 15]},
+    ),
+    "stays_at_the_fixed_point": (
+        always,
+        (torch.abs, torch.abs, Online(rules.GradientDescent(1.4, initial_norm=0.1))),
+        {"n": 50, "runs": 1000, "alphas": [5, 8]},
     ),
     "tie_factor": (
         lambda jump, candidates, Q, n: 1,
@@ -88,6 +130,28 @@ def test_without_its_correction_a_right_theory_differs(name, monkeypatch):
 
     assert "differs" not in verdicts()
     monkeypatch.setattr(finite_size, name, left_out)
+    assert "differs" in verdicts()
+
+
+@pytest.mark.parametrize(
+    ("name", "teacher", "trainer", "options"),
+    [
+        ("with_typical_residual", cube, Gibbs(sweeps=5), {"alphas": [1.2, 2]}),
+        ("with_typical_residual", cube, EarlyStopping(0.001), {"n": 50, "runs": 1000, "alphas": 5}),
+        ("with_typical_residual", cube, Ridge(), {"n": 50, "runs": 1000, "alphas": 5}),
+        ("with_typical_slope", cube, Pseudoinverse(), {"n": 50, "runs": 300, "alphas": 30}),
+    ],
+)
+def test_heavy_tails_differ_from_a_theory_that_expects_the_true_moments(
+    name, teacher, trainer, options, monkeypatch
+):
+    def verdicts():
+        curve = learning_curve(teacher, Linear(), trainer, **options)
+        assert curve.theory.valid.all()
+        return {row["verdict"] for row in curve.rows()}
+
+    assert "differs" not in verdicts()
+    monkeypatch.setattr(samples, name, lambda problem, alphas: problem.labels.moments)
     assert "differs" in verdicts()
 
 
