@@ -1,12 +1,14 @@
 import math
 
 import pytest
+import torch
 
+from benchmarks import verdicts
 from perceptron_torch import Prediction, learning_curve, overlay
 from perceptron_torch.activations import Linear, Tanh
 from perceptron_torch.overlays.least_squares import exact_fit
 from perceptron_torch.problems import choose_problem
-from perceptron_torch.trainers import Online, Pseudoinverse
+from perceptron_torch.trainers import Gibbs, Online, Pseudoinverse
 from perceptron_torch.verdict import Margin, critical_t, judge
 from tests.helpers import SIGNS
 
@@ -69,3 +71,30 @@ def test_the_pole_gets_no_verdict_and_its_flanks_the_finite_size_allowance():
     # The inverse Wishart mean at N = 100 and P = 90 is 1.276, against 1.163 at N → ∞.
     one_example_on = 1.28573 - 1.16301
     assert curve.theory.allowance["generalization_error"][0] > 1.276 - 1.163 + one_example_on
+
+
+@pytest.mark.parametrize(
+    ("teacher", "noise", "kurtosis"),
+    [
+        (torch.sign, 0, 1),
+        (torch.sign, 1, 10 / 4),
+        (Linear(3), 2, 3),
+        (lambda x: x**3, 0, 10395 / 225),
+    ],
+)
+def test_the_labels_kurtosis(teacher, noise, kurtosis):
+    problem = choose_problem(teacher, Linear(), "ising", output_noise=noise)
+    assert problem.labels.kurtosis == pytest.approx(kurtosis)
+
+
+def test_too_few_examples_for_a_heavy_tail_get_no_verdict_and_the_reason():
+    curve = learning_curve(lambda x: x**3, Linear(), Gibbs(sweeps=0), alphas=[0.3, 3], runs=2)
+    assert curve.theory.valid.tolist() == [False, True]
+    assert curve.notes[0].startswith("No verdict at α = 0.3: labels of kurtosis 46.2")
+
+
+@pytest.mark.slow
+def test_the_study_of_random_settings_counts_what_a_wrong_theory_does():
+    for _, curve in verdicts.with_a_theory(first_seed=0, count=3):
+        assert not verdicts.differs(curve)
+        assert verdicts.differs(verdicts.misjudged(curve, 1.1, curve.metrics))
