@@ -34,6 +34,10 @@ class Margin(NamedTuple):
     def total(self) -> float:
         return self.statistical + self.finite_size + self.rounding
 
+    def share_of(self, theory: float) -> float:
+        """NaN where the theory is infinite, or zero to rounding."""
+        return self.total / abs(theory) if self.rounding < abs(theory) < math.inf else math.nan
+
 
 def critical_t(runs: int, rows: int) -> float:
     """Student's t, two-sided. Bonferroni's correction holds however the rows are correlated."""
@@ -53,9 +57,14 @@ def finite_size_part(
     """
     with np.errstate(invalid="ignore"):  # at a pole, ∞ − ∞
         over_one_example = np.fmax(*(abs(other - predicted) for other in one_example_off))
+    return np.nan_to_num(over_one_example) + largest_offset(predicted, nearby) + bias
+
+
+def largest_offset(predicted: Array, nearby: Sequence[Array]) -> Array:
+    """The sum of the offsets upwards or of those downwards, whichever is larger."""
+    with np.errstate(invalid="ignore"):
         offsets = np.array([other - predicted for other in (predicted, *nearby)])
-        upwards, downwards = np.maximum(offsets, 0).sum(0), np.maximum(-offsets, 0).sum(0)
-    return np.nan_to_num(over_one_example) + np.maximum(upwards, downwards) + bias
+    return np.maximum(np.maximum(offsets, 0).sum(0), np.maximum(-offsets, 0).sum(0))
 
 
 def rounding_part(
@@ -73,5 +82,9 @@ def judge(mean: float, theory: float, margin: Margin, is_valid: bool) -> str:
         return INCONCLUSIVE
     if abs(mean - theory) > margin.total:
         return DIFFERS
-    both_are_zero = max(abs(mean), abs(theory)) <= margin.rounding
-    return AGREES if margin.total < PRECISION * abs(theory) or both_are_zero else INCONCLUSIVE
+    is_precise = margin.total < PRECISION * abs(theory)
+    return AGREES if is_precise or both_are_zero(mean, theory, margin) else INCONCLUSIVE
+
+
+def both_are_zero(mean: float, theory: float, margin: Margin) -> bool:
+    return max(abs(mean), abs(theory)) <= margin.rounding
