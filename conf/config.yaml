@@ -6,6 +6,7 @@ defaults:
   - trainer: pseudoinverse
   - rule: expected_stability
   - selection: random
+  - loss: logistic
   - inputs: ising
   - experiment: null
   - cluster: null

@@ -14,8 +14,9 @@ from ._quadrature import Array
 from .activations import Activation, frozen_copy
 from .perceptron import Readout, Student, Teacher
 from .predictions import Theory
+from .procedures import STEP_LIMIT
 from .quantities import EXAMPLES, LOAD, Axis
-from .rows import judged_rows
+from .rows import judged_rows, scatter_notes
 from .views.summary import summary_of
 
 if TYPE_CHECKING:
@@ -37,6 +38,8 @@ class Outline:
     notes: list[str]
     along: str = LOAD.column
     setting: Sequence[str] = ()  # in words, for people; runs of version 0.1.0 have none
+    is_judged_by_scatter: bool = False
+    unconverged_runs: str = STEP_LIMIT
 
     @property
     def axis(self) -> Axis:
@@ -79,14 +82,15 @@ class Curve:
 
     @property
     def notes(self) -> list[str]:
-        """Skipped loads, runs that hit a step limit, and why a theory or a verdict is missing."""
+        """Skipped loads, unconverged runs, and why a theory or a verdict is missing."""
         notes = self.outline.notes + self.theory.notes
         if self._unconverged.any():
             pairs = zip(self.alphas, self._unconverged, strict=True)
             axis, n = self.outline.axis, self.outline.n
             where = ", ".join(f"{k} at {axis.where([alpha], n)}" for alpha, k in pairs if k)
-            notes.append(f"Of {self.runs} runs, these reached the step limit: {where}.")
-        return notes
+            notes.append(f"Of {self.runs} runs, these {self.outline.unconverged_runs}: {where}.")
+        values = {metric: self.values(metric) for metric in self.metrics}
+        return notes + scatter_notes(self.outline, values, self.theory)
 
     @property
     def setting(self) -> tuple[str, ...]:

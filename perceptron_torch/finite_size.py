@@ -158,6 +158,31 @@ def _kept_spread(load: Array, share: float, n: int) -> Array:
     return np.sqrt(load * (1 - share) / n)
 
 
+# Convex losses. The first two are read from the runs' own values [runs, loads].
+
+
+def scatter_bias(values: Array) -> Array:
+    """variance/mean, since a curved function of a scattered quantity is biased by about that.
+
+    With the logistic loss, λ = 0.001, flip 0.05, α = 4 and N = 100, Q is 24% above its theory.
+    """
+    variance = values.var(0, ddof=int(len(values) > 1))
+    return variance / np.maximum(abs(values).mean(0), 1e-300)
+
+
+def has_steady_norm(Q: Array) -> Array:
+    """Beyond a scatter of 25%, the few samples that are nearly separable rule the mean."""
+    return Q.std(0) <= 0.25 * Q.mean(0)
+
+
+def is_gradual(rate: Array, examples: Array) -> Array:
+    """For the `rate` d ln D/d ln α. Each run meets a transition at its own load, within α/√P.
+
+    Where D changes by half over that distance, as before exact recovery, runs lie on both sides.
+    """
+    return ~(abs(rate) > 0.5 * np.sqrt(examples))
+
+
 # Online learning.
 
 

@@ -11,6 +11,7 @@ from ._quadrature import Array
 from .problems.base import Examples, Problem
 
 Values = Tensor | Array | float  # one per run, or one for all
+STEP_LIMIT = "reached the step limit"
 TrainerT = TypeVar("TrainerT")
 ProblemT = TypeVar("ProblemT", bound=Problem)
 
@@ -50,6 +51,8 @@ class Procedure(Generic[TrainerT, ProblemT]):
     keeps_examples = True  # and so has a learning error
     has_weights = True
     teacher_informed = False
+    is_judged_by_scatter = False  # see `finite_size.scatter_bias`
+    unconverged_runs = STEP_LIMIT  # what a note says of them
     critical_load = 1.0  # where the fitted examples are as many as the weights, as at a pole
     trace_size = 0  # numbers that every run keeps for each traced load
     traced_runs: int | None = None  # by default, all

@@ -17,6 +17,7 @@ ROOT = Path(__file__).parents[1]
 LAYERS = {
     "perceptron_torch": [
         "_checks _loads _quadrature _devices _arrays _streams quantities _rounding",
+        "losses convexity",
         "theory finite_size verdict sizing",
         "_columns activations perceptron examples metrics _inversion rules selection",
         "problems",
@@ -53,6 +54,7 @@ PUBLIC = {
     ),
     "perceptron_torch.activations": "Erf Linear PiecewiseLinear Sign Tanh",
     "perceptron_torch.examples": "Correlated Features Gaussian Ising PowerLaw RandomFeatures",
+    "perceptron_torch.losses": "Absolute Exponential Hinge Huber Logistic Squared SquaredHinge",
     "perceptron_torch.metrics": (
         "classification_error estimated_error generalization_error learning_error "
         "order_parameters overlap"
@@ -63,8 +65,8 @@ PUBLIC = {
     ),
     "perceptron_torch.selection": "Orthogonal Pool Random",
     "perceptron_torch.trainers": (
-        "Adaline EarlyStopping Fit Gibbs Iterated MessagePassing Online Pseudoinverse "
-        "Restricted Ridge Trainer"
+        "Adaline EarlyStopping EmpiricalRisk Fit Gibbs Iterated MaximalStability MessagePassing "
+        "Online Pseudoinverse Restricted Ridge Trainer"
     ),
     "perceptron_torch.training": "ExpectedStabilityLoss StoppingCriterion",
     "experiments": "load plot",

@@ -16,7 +16,7 @@ from perceptron_torch.problems import choose_problem
 from perceptron_torch.problems.base import Problem
 from perceptron_torch.simulation.job import Job
 from perceptron_torch.simulation.plan import Options
-from perceptron_torch.trainers import Iterated
+from perceptron_torch.trainers import EmpiricalRisk, Iterated
 
 from ..errors import UsageError, unknown
 from ..request import Request, Settings, in_one_spelling
@@ -28,7 +28,9 @@ _NOISE = {"output_noise": 0.0, "flip": 0.0}
 _UNCHOSEN: dict[str, Any] = {
     "rule": {"_target_": "perceptron_torch.rules.ExpectedStability", "overlap": "norm", "flip": 0},
     "selection": {"_target_": "perceptron_torch.selection.Random"},
+    "loss": {"_target_": "perceptron_torch.losses.Logistic"},
 }
+_USED_BY = {"rule": "online", "selection": "online", "loss": "empirical_risk"}
 
 
 def build(request: Request, is_simulated: bool = True) -> tuple[Request, Job]:
@@ -40,13 +42,13 @@ def build(request: Request, is_simulated: bool = True) -> tuple[Request, Job]:
     if os.getcwd() not in sys.path:
         sys.path.append(os.getcwd())  # where a user's own classes are
     settings: Settings = {
-        key: _with_numbers(key, value) if key in GROUPS else value
+        key: _with_numbers(key, value or _UNCHOSEN[key]) if key in GROUPS else value
         for key, value in request.settings.items()
     }
     trainer_type = _target("trainer", settings["trainer"])
     parts = {}
     for group in _UNCHOSEN:
-        if group in _parameters(trainer_type):
+        if _takes(trainer_type, group, settings, request.overrides):
             parts[group] = _instantiate(group, settings[group])
         else:
             _refuse_if_chosen(group, settings.pop(group), request.overrides, trainer_type)
@@ -63,6 +65,22 @@ def build(request: Request, is_simulated: bool = True) -> tuple[Request, Job]:
     except SettingError as error:
         raise with_full_key(error, settings, "teacher", "trainer") from error
     return dataclasses.replace(request, settings=in_one_spelling(settings)), job
+
+
+def _takes(trainer_type: Any, group: str, settings: Settings, overrides: list[str]) -> bool:
+    """A user's trainer may mean something else by `loss`, and gets the group only if it is chosen."""
+    if group not in _parameters(trainer_type):
+        return False
+    if group != "loss":
+        return True
+    is_chosen = _is_typed(group, overrides) or settings[group] != _UNCHOSEN[group]
+    return group not in settings["trainer"] and (
+        is_chosen or issubclass(trainer_type, EmpiricalRisk)
+    )
+
+
+def _is_typed(group: str, overrides: list[str]) -> bool:
+    return any(override.startswith(f"{group}=") for override in overrides)
 
 
 def _with_teacher(settings: Settings) -> tuple[Problem, list[float]]:
@@ -142,7 +160,7 @@ def _instantiate(group: str, node: dict[str, Any], **parts: Any) -> Any:
     try:
         # Only nested targets go through Hydra, which would turn our dataclasses into configs.
         nested = hydra.utils.instantiate(arguments, _convert_="all")
-        if not inspect.isclass(target) and group in ("teacher", "student"):
+        if not inspect.isclass(target) and group in ("teacher", "student", "loss"):
             return functools.partial(target, **nested) if nested else target
         return target(**nested, **parts)
     except SettingError as error:
@@ -152,12 +170,11 @@ def _instantiate(group: str, node: dict[str, Any], **parts: Any) -> Any:
 
 
 def _refuse_if_chosen(group: str, node: dict[str, Any], overrides: list[str], trainer: Any) -> None:
-    is_typed = any(override.startswith(f"{group}=") for override in overrides)
     # These two say what the trainer does anyway.
-    is_true = group == "selection" or trainer is Iterated
-    if node != _UNCHOSEN[group] or (is_typed and not is_true):
+    is_true = group == "selection" or (group == "rule" and trainer is Iterated)
+    if node != _UNCHOSEN[group] or (_is_typed(group, overrides) and not is_true):
         name = node["_target_"].rpartition(".")[2]
         raise UsageError(
             f"{group}={name} is not used by trainer={trainer.__name__}: "
-            f"add trainer=online or drop the {group}; a preset's curves can mix trainers"
+            f"add trainer={_USED_BY[group]} or drop the {group}; a preset's curves can mix trainers"
         )

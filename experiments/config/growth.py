@@ -51,7 +51,7 @@ _FIRST_ARGUMENTS = {
     "trainers.Ridge": "penalty solver",
 }
 _FIRST_NOISE_KEYS = "output_noise", "flip"
-_MODULES = "activations", "examples", "rules", "selection", "trainers"
+_MODULES = "activations", "examples", "losses", "rules", "selection", "trainers"
 
 
 def is_later_option(path: str) -> bool:

@@ -10,7 +10,8 @@ from omegaconf import MISSING, OmegaConf
 
 from ..request import FigureSpec
 
-GROUPS = ("teacher", "student", "trainer", "rule", "selection", "inputs")
+GROUPS = ("teacher", "student", "trainer", "rule", "selection", "loss", "inputs")
+LATER_GROUPS = ("loss",)  # None where a user's own config.yaml does not know them
 # The keys that decide the results. The others only say where and how they are computed.
 SETTINGS = (
     *GROUPS,
@@ -50,6 +51,7 @@ class Config:
     trainer: Any = MISSING
     rule: Any = MISSING
     selection: Any = MISSING
+    loss: Any = None
     inputs: Any = MISSING
     data: DataSpec = field(default_factory=DataSpec)
     n: int = MISSING

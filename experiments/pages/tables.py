@@ -95,7 +95,7 @@ def describe(entry: Entry) -> str:
     if "data.path" in flat:
         parts.append(f"{flat['data.label']} in {Path(flat['data.path']).name}")
     neutral = {"gain": 1, "output_noise": 0, "flip": 0, "held_out": 0}
-    for group in ("teacher", "student", "trainer", "rule", "selection", "inputs"):
+    for group in ("teacher", "student", "trainer", "rule", "selection", "loss", "inputs"):
         if flat.get(group) not in (None, "Random", "Ising", "Gaussian"):
             own = {key: flat.get(f"{group}.{key}") for key in _TELLING_KEYS}
             shown = [

@@ -65,7 +65,7 @@ class LossFunction:
             raise self.refuse(f"fails on tensors ({cause}): use {_FIX}") from error
         if not is_elementwise:
             raise self.refuse(
-                'does not give one value for each example: leave out the mean, or set '
+                "does not give one value for each example: leave out the mean, or set "
                 'reduction="none"'
             )
         if values.dtype != h.dtype or not part.allclose(values[1, ::3], equal_nan=True):

@@ -59,8 +59,9 @@ class Section:
         return bool(self.slopes[0] <= flat and self.slopes[-1] >= -flat)
 
     @property
-    def never_rises(self) -> bool:
-        return bool((self.slopes <= 0).all())
+    def wanted_sign(self) -> Array:
+        """[1]: +1 if the loss never rises with the field, −1 if it never falls, and else 0."""
+        return np.array([float((self.slopes <= 0).all()) - (self.slopes >= 0).all()])
 
     @property
     def is_steep(self) -> bool:

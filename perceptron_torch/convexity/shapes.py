@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 import torch
@@ -49,13 +48,14 @@ class Shape(ABC):
         if not self.is_convex:
             return f"loss={self.loss.name} is not convex"
         if self.has_kinks and not self.knows_its_kinks:
-            return f"loss={self.loss.name} has kinks that lie neither at a fixed h − y nor a fixed yh"
+            return (
+                f"loss={self.loss.name} has kinks that lie neither at a fixed h − y nor a fixed yh"
+            )
         return ""
 
-    @property
-    def wants_only_signs(self) -> bool:
-        """Whether weights that give every label's sign get no worse as they grow."""
-        return False
+    def wanted_signs(self, y: Tensor) -> Tensor:
+        """[...]: the direction in which each label's field can grow for ever at no cost, or 0."""
+        return torch.zeros_like(y)
 
     def require_domain(self, y: Tensor) -> None:
         if (y < 0).any() and takes_zero_and_one(self.loss):
@@ -87,13 +87,11 @@ class OfMargin(Shape):
     def jumps(self, y: Tensor) -> Tensor:
         return y.abs()[..., None] * y.new_tensor(self.sections[0].jumps)
 
-    @cached_property
-    def wants_only_signs(self) -> bool:
-        return self.sections[0].never_rises
+    def wanted_signs(self, y: Tensor) -> Tensor:
+        return y.sign() * self.sections[0].wanted_sign.item()
 
     def require_domain(self, y: Tensor) -> None:
-        are_class_numbers = (y > 0).all() and (y > 1).any() and y.equal(y.round())
-        if (y == 0).any() or are_class_numbers:
+        if (y == 0).any() or ((y > 0).all() and (y != 1).any()):
             raise self.loss.refuse(
                 f"needs labels of both signs and none that is 0, and these run from {y.min():g} "
                 f"to {y.max():g}: use +1 and −1, for labels 0 and 1 as 2 * labels - 1, or a loss "
@@ -116,6 +114,9 @@ class ByLabel(Shape):
 
     def jumps(self, y: Tensor) -> Tensor:
         return self.fields(lambda section: section.jumps, y)
+
+    def wanted_signs(self, y: Tensor) -> Tensor:
+        return self.fields(lambda section: section.wanted_sign, y)[..., 0] * self.knows_its_kinks
 
 
 def shape_of(loss: LossFunction, labels: Tensor) -> Shape:

@@ -14,9 +14,7 @@ from ..trainers.message_passing import MessagePassing, MessagePassingProcedure
 
 @overlay_of(Iterated, Isotropic)
 def _iterated(procedure: IteratedProcedure, alphas: Array) -> Findings:
-    problem = procedure.problem
-    has_bound = problem.flip < 0.5 and problem.has_sign_teacher
-    bound = [Prediction(_bayes(problem, alphas), "Bayes")] if has_bound else []
+    bound = bayes_bound(procedure.problem, alphas)
     return [*bound, "the iterated rule is not solved; the Bayes curve bounds it"]
 
 
@@ -32,6 +30,12 @@ def _message_passing(procedure: MessagePassingProcedure, alphas: Array) -> Findi
     if not procedure.is_simulated and trainer.max_steps < MessagePassing.max_steps:
         return [Prediction(_bayes(problem, alphas), "Bayes"), "max_steps may end it before Bayes"]
     return Prediction(_bayes(problem, alphas))
+
+
+def bayes_bound(problem: Isotropic, alphas: Array) -> list[Prediction]:
+    """The line to draw beside another trainer's, where it is known."""
+    has_bound = problem.flip < 0.5 and problem.has_sign_teacher
+    return [Prediction(_bayes(problem, alphas), "Bayes")] if has_bound else []
 
 
 def _bayes(problem: Isotropic, alphas: Array) -> dict[str, Array]:

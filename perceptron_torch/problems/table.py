@@ -154,7 +154,7 @@ class TableSource(Source):
             fields = fields.view(-1, runs, loads, outputs)
             targets, is_new = self.targets[rows, None, None], places[rows, :, None] >= sizes
             if self.table.classes:
-                wrong += ((_class_of(fields) != _class_of(targets)) & is_new).sum(0)
+                wrong += ((class_of(fields) != class_of(targets)) & is_new).sum(0)
             squares = fields.sub_(targets).square_().sum(-1)
             tested += squares.where(is_new, 0).sum(0)
             learnt += squares.masked_fill_(is_new, 0).sum(0)
@@ -171,7 +171,7 @@ class TableSource(Source):
         return {"student": slopes, "bias": weights[..., -1] - shift}
 
 
-def _class_of(fields: Tensor) -> Tensor:
+def class_of(fields: Tensor) -> Tensor:
     return fields[..., 0] >= 0 if fields.shape[-1] == 1 else fields.argmax(-1)
 
 

@@ -53,6 +53,8 @@ class Job:
             notes=notes,
             along=problem.axis.column,
             setting=setting_of(problem, trainer),
+            is_judged_by_scatter=self.procedure.is_judged_by_scatter,
+            unconverged_runs=self.procedure.unconverged_runs,
         )
         if is_simulated:
             self.plan = plan(self.procedure, options)
@@ -85,7 +87,7 @@ class Job:
         """On demand, but at once for a user's code, which may read a variable that changes."""
         trainer, problem = self.procedure.trainer, self.procedure.problem
         parts = [trainer, problem.teacher, problem.student]
-        parts += [getattr(trainer, name, None) for name in ("rule", "selection")]
+        parts += [getattr(trainer, name, None) for name in ("rule", "selection", "loss")]
         if overlay_for(self.procedure) and any(map(_is_users, parts)):
             # A theory that fails must not cost the simulation; it fails again when asked for.
             with contextlib.suppress(Exception):

@@ -3,8 +3,10 @@
 from .adaline import Adaline
 from .base import Fit, Trainer
 from .early_stopping import EarlyStopping
+from .empirical_risk import EmpiricalRisk
 from .gibbs import Gibbs
 from .iterated import Iterated
+from .maximal_stability import MaximalStability
 from .message_passing import MessagePassing
 from .online import Online
 from .pseudoinverse import Pseudoinverse
@@ -14,9 +16,11 @@ from .ridge import Ridge
 __all__ = [
     "Adaline",
     "EarlyStopping",
+    "EmpiricalRisk",
     "Fit",
     "Gibbs",
     "Iterated",
+    "MaximalStability",
     "MessagePassing",
     "Online",
     "Pseudoinverse",

@@ -1,6 +1,7 @@
 """The minimum of any convex loss, with a penalty on the weights."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -16,8 +17,6 @@ from ..perceptron import Readout, Student
 from ..solvers.convex import minimise
 from ..solvers.convex.objective import Solution
 from .base import Fit, Trainer
-
-SEPARABLE = "the examples are separable, so without a penalty there is no minimiser, or no single one"
 
 
 @dataclass
@@ -60,9 +59,16 @@ class EmpiricalRisk(Trainer):
         penalty = require_number("penalty", self.penalty)
         data = Data.of_either(student, inputs, targets)
         shape = checked_shape(self.loss, data.targets)
-        solution = minimise_each(shape, data.X, data.targets, penalty, has_bias(student))
+        bias = has_bias(student)
+        solution = for_each_output(
+            data.targets, lambda y: minimise(shape, data.X, y, penalty, bias)
+        )
+        require_both_classes(student, shape.wanted_signs(data.targets))
         if solution.is_separated.any():
-            raise _checks.SettingError(f"penalty=0 is not allowed: {SEPARABLE}; use one above 0")
+            raise _checks.SettingError(
+                "penalty=0 leaves no minimiser, or no single one, since the examples are "
+                "separable: use a penalty above 0, or MaximalStability()"
+            )
         fit = hand_over(student, data, solution)
         if not solution.certified.all():
             cause = shape.obstacle or "standardise the examples, or raise the penalty"
@@ -77,20 +83,33 @@ def checked_shape(loss: Loss, labels: Tensor) -> Shape:
     return shape
 
 
-def minimise_each(shape: Shape, X: Tensor, y: Tensor, penalty: float, with_bias: bool) -> Solution:
+def uncertified_because(shape: Shape, penalty: float | str) -> str:
+    """What a curve says of its unconverged runs."""
+    if shape.obstacle:
+        return f"have no certificate, since {shape.obstacle}"
+    if penalty == 0:
+        return "have no minimiser, or no single one, as with separable examples and no penalty"
+    return "did not reach the certified accuracy, which a larger penalty would help"
+
+
+def for_each_output(y: Tensor, solve: Callable[[Tensor], Solution]) -> Solution:
     """For y [runs, P] or [runs, P, outputs]. Every part of the solution is [runs, outputs, ...]."""
-    columns = y.reshape(*X.shape[:2], -1).unbind(2)
-    if with_bias and not all(shape.bounds_the_bias(column) for column in columns):
-        raise _checks.SettingError(
-            "targets of one output are all of one class, so no bias is the best: give examples "
-            "of both, or leave that output out"
-        )
-    solutions = [minimise(shape, X, column, penalty, with_bias) for column in columns]
+    solutions = [solve(column) for column in y.reshape(*y.shape[:2], -1).unbind(2)]
     return Solution(*(torch.stack(parts, 1) for parts in zip(*solutions, strict=True)))
+
+
+def require_both_classes(student: Student | Readout, signs: Tensor) -> None:
+    if has_bias(student) and (is_one_class := signs[0].sum(0).abs() == signs.shape[1]).any():
+        raise _checks.SettingError(
+            f"the targets of output {is_one_class.nonzero()[0, 0]} are all of one class, so no "
+            "bias is the best: give examples of both, or leave that output out"
+        )
 
 
 def hand_over(student: Student | Readout, data: Data, solution: Solution) -> Fit:
     weight = solution.weight
     bias = weight[0, :, -1] if has_bias(student) else None
     set_weight(student, weight[..., : student.n], bias, data.X)
-    return Fit(per_run(student, solution.certified.all(1)), per_run(student, solution.steps.amax(1)))
+    return Fit(
+        per_run(student, solution.certified.all(1)), per_run(student, solution.steps.amax(1))
+    )

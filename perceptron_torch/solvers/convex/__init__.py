@@ -1,5 +1,7 @@
 """The minimum of Σℓ(h, y) + ½λ|W|², for a batch of runs, with a certificate of its accuracy."""
 
+import math
+
 import torch
 from torch import Tensor
 
@@ -15,6 +17,8 @@ def minimise(
 
     `start` is a guess at the weights, which saves steps where the loss is smooth.
     """
+    if has_bias and (is_one_class := shape.wanted_signs(y).sum(1).abs() == y.shape[1]).any():
+        return _with_single_classes(shape, X, y, penalty, is_one_class)
     centre = X.mean(1, keepdim=True) if has_bias else None
     if centre is not None:  # the bias takes up the columns' means
         X, start = X - centre, None
@@ -37,6 +41,22 @@ def minimise(
     if centre is not None:
         bias = bias - (centre[:, 0] * weight).sum(1, keepdim=True)
     return solution._replace(weight=torch.cat([weight, bias], 1))
+
+
+def _with_single_classes(
+    shape: Shape, X: Tensor, y: Tensor, penalty: float, is_one_class: Tensor
+) -> Solution:
+    """The bias of a run that sees one class grows for ever. It gets the log-odds of P + ½ to ½."""
+    runs, count, n = X.shape
+    weight = X.new_zeros(runs, n + 1)
+    weight[:, -1] = shape.wanted_signs(y[:, 0]) * math.log(2 * count + 1)
+    is_mixed, no_steps = ~is_one_class, torch.zeros_like(y[:, 0])
+    whole = Solution(weight, is_mixed.clone(), is_one_class.clone(), no_steps, torch.zeros_like(y))
+    if is_mixed.any():
+        solved = minimise(shape, X[is_mixed], y[is_mixed], penalty, has_bias=True)
+        for part, values in zip(whole, solved, strict=True):
+            part[is_mixed] = values
+    return whole
 
 
 def _row_space(X: Tensor, penalty: float) -> Tensor | None:

@@ -41,7 +41,9 @@ class _Kinks(NamedTuple):
 class _Point:
     """The equations, linearised at the weights W and that state of the kinks."""
 
-    def __init__(self, objective: Objective, places: Tensor, is_kink: Tensor, W: Tensor, kinks: _Kinks):
+    def __init__(
+        self, objective: Objective, places: Tensor, is_kink: Tensor, W: Tensor, kinks: _Kinks
+    ):
         self.objective, self.places, self.is_kink = objective, places, is_kink
         self.W, self.kinks, self.h = W, kinks, objective.fields(W)
         self.distance = self.h.unsqueeze(2) - places
@@ -51,14 +53,18 @@ class _Point:
         self.stiffness = is_kink / (kinks.below / kinks.rise + kinks.above / kinks.room)
         self.smooth_curvatures = torch.zeros_like(self.h)
         if self.is_curved:
-            self.smooth_curvatures = objective.shape.loss.curvature(self._beside(self.h), objective.y)
+            self.smooth_curvatures = objective.shape.loss.curvature(
+                self._beside(self.h), objective.y
+            )
         self.curvatures = self.smooth_curvatures + self.stiffness.sum(2)
 
     def slopes_at(self, h: Tensor) -> Tensor:
         """The loss's own slope, with `rise` in place of each jump's 0 or J."""
         h = self._beside(h)
         instead = torch.where(h.unsqueeze(2) > self.places, -self.kinks.room, self.kinks.rise)
-        return self.objective.shape.loss.slope(h, self.objective.y) + (instead * self.is_kink).sum(2)
+        return self.objective.shape.loss.slope(h, self.objective.y) + (instead * self.is_kink).sum(
+            2
+        )
 
     def is_certified(self) -> Tensor:
         size = self.h.abs().amax(1)[:, None, None]
@@ -135,9 +141,9 @@ def minimise(objective: Objective) -> Solution:
 
     for step in range(_MAX_STEPS + 1):
         point = _Point(objective, places, is_kink, W, kinks)
-        has_no_minimum = objective.has_no_minimum(point.h)
-        is_certified = point.is_certified() & ~has_no_minimum
-        is_active = ~(is_certified | is_stuck | has_no_minimum)
+        is_separated = objective.is_separated(point.h)
+        is_certified = point.is_certified() & ~is_separated
+        is_active = ~(is_certified | is_stuck | is_separated)
         if step == _MAX_STEPS or not is_active.any():
             break
         weights, change, t = point.step()
@@ -146,4 +152,4 @@ def minimise(objective: Objective) -> Solution:
         W = W.addcmul(t.unsqueeze(1), weights.nan_to_num(0, 0, 0))
         kinks = kinks.moved(_Kinks(*(part.nan_to_num(0, 0, 0) for part in change)), t)
         steps += is_active
-    return Solution(W, is_certified, steps, point.slopes)
+    return Solution(W, is_certified, is_separated, steps, point.slopes)

@@ -32,7 +32,8 @@ def minimise(
     for step in range(max_steps + 1):
         gradient = objective.gradient(W, slopes)
         is_certified = objective.is_certified(W, gradient, lambda: loss.curvature(h, y))  # noqa: B023
-        is_active = ~(is_certified | is_stuck | objective.has_no_minimum(h))
+        is_separated = objective.is_separated(h)
+        is_active = ~(is_certified | is_stuck | is_separated)
         if step == max_steps or not is_active.any():
             break
         is_new_round = step == 0 or (step >= _FIRST_ROUND and step % _LATER_ROUNDS == 0)
@@ -52,11 +53,16 @@ def minimise(
         steps += is_active
         if step and is_new_round:  # rounding has ended the descent
             is_stuck |= ((W - before).abs() <= 1e-13 * W.abs()).all(1)
-    return Solution(W, is_certified & ~objective.has_no_minimum(h), steps, slopes)
+    return Solution(W, is_certified & ~is_separated, is_separated, steps, slopes)
 
 
 def _best_along(
-    objective: Objective, loss: Derivatives, W: Tensor, h: Tensor, direction: Tensor, gradient: Tensor
+    objective: Objective,
+    loss: Derivatives,
+    W: Tensor,
+    h: Tensor,
+    direction: Tensor,
+    gradient: Tensor,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """The weights, fields and slopes at the lowest point of a line. It takes one product with X."""
     change, pull, slopes = objective.fields(direction), objective.penalties * direction, h

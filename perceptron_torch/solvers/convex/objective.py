@@ -14,6 +14,7 @@ ACCURACY = 1e-6  # of the weights, relative to their length
 class Solution(NamedTuple):
     weight: Tensor
     certified: Tensor  # [runs]
+    is_separated: Tensor  # [runs]: longer weights are as good, so none is the minimum
     steps: Tensor  # [runs]
     slopes: Tensor  # [runs, P]: ℓ′, or at a kink the slope that balances the others
 
@@ -29,6 +30,7 @@ class Objective:
             self.penalties += ~self.X.any(1)
         if has_bias:
             self.penalties[:, -1] = 0
+        self._wanted_signs = torch.zeros_like(y) if penalty else shape.wanted_signs(y)
 
     def fields(self, W: Tensor) -> Tensor:
         return (W.unsqueeze(1) @ self.X.mT).squeeze(1)
@@ -59,7 +61,11 @@ class Objective:
         return solve
 
     def is_certified(
-        self, W: Tensor, gradient: Tensor, curvatures: Callable[[], Tensor], at_kinks: Tensor | float = 0.0
+        self,
+        W: Tensor,
+        gradient: Tensor,
+        curvatures: Callable[[], Tensor],
+        at_kinks: Tensor | float = 0.0,
     ) -> Tensor:
         """Whether the duality gap bounds |W − W_exact| by `ACCURACY`·|W|, for each run.
 
@@ -82,10 +88,9 @@ class Objective:
     def allowed_gap(self, W: Tensor) -> Tensor:
         return ACCURACY**2 * (self.penalties * W.square()).sum(1) / 2
 
-    def has_no_minimum(self, fields: Tensor) -> Tensor:
+    def is_separated(self, fields: Tensor) -> Tensor:
         """Whether these fields prove that no one W is best, since a longer one is as good."""
-        is_possible = not self.penalty and self.shape.wants_only_signs
-        return (self.y * fields > 0).all(1) & is_possible
+        return (self._wanted_signs * fields > 0).all(1)
 
 
 def line_search(derivative: Callable[[Tensor], Tensor], at_zero: Tensor) -> Tensor:

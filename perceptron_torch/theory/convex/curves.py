@@ -1,6 +1,6 @@
 """The equations along the loads: at a fixed penalty, and at the best one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import scipy.optimize
@@ -12,16 +12,20 @@ _RETRY_AFTER = 1.3  # failures are slow, so the load must change by this factor 
 _LOG_PENALTIES = np.linspace(np.log(1e3), np.log(1e-5), 9)
 
 
-def solutions(equations: Equations, alphas: Array, penalties: Array) -> list[Solution | None]:
-    """For rising loads. Without a penalty the way leads down, to where V becomes infinite."""
-    order = np.arange(len(alphas))[:: 1 if penalties.all() else -1]
-    found: list[Solution | None] = [None] * len(alphas)
+def solutions(
+    equations: Equations, alphas: Array, penalties: Array
+) -> Iterator[tuple[int, Solution]]:
+    """Those that exist, each with its place among the rising loads.
+
+    Without a penalty the way leads down, to where V becomes infinite.
+    """
     failed_at = np.nan
-    for i in order:
+    for i in range(len(alphas))[:: 1 if penalties.all() else -1]:
         if not abs(np.log(alphas[i] / failed_at)) < np.log(_RETRY_AFTER):
-            found[i] = equations.solve(alphas[i], penalties[i])
-            failed_at = np.nan if found[i] else alphas[i]
-    return found
+            solution = equations.solve(alphas[i], penalties[i])
+            failed_at = np.nan if solution else alphas[i]
+            if solution:
+                yield i, solution
 
 
 def best_penalties(

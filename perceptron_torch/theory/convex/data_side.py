@@ -63,7 +63,11 @@ class DataSide:
 
     def graph(self, R: float, D: float, V: float) -> Graph:
         h_edges, g_edges = self._panel_edges(np.array(R), np.array(D), V)
-        low, width, rise = h_edges[:, :-1, None], np.diff(h_edges)[..., None], np.diff(g_edges)[..., None]
+        low, width, rise = (
+            h_edges[:, :-1, None],
+            np.diff(h_edges)[..., None],
+            np.diff(g_edges)[..., None],
+        )
         is_on_kink = self._is_on_kink(low + width / 2)
         h = low + width * _SHARES
         g = np.where(is_on_kink, g_edges[:, :-1, None] + rise * _SHARES, self._slope(h))
@@ -75,7 +79,9 @@ class DataSide:
         density, times_x = self.law.densities(h + V * g, np.array(R), np.array(D))
         stiffness, alignment = np.vdot(density, dg), -np.vdot(times_x * d_omega, g)
         labels = self.law.labels[:, None]
-        return Graph(labels, h, g, density * d_omega, is_on_kink, float(stiffness), float(alignment))
+        return Graph(
+            labels, h, g, density * d_omega, is_on_kink, float(stiffness), float(alignment)
+        )
 
     def loss_at(self, fields: Array) -> Array:
         """ℓ for fields [..., M, K]."""
@@ -84,11 +90,16 @@ class DataSide:
     def test_loss(self, R: Array, D: Array) -> Array:
         """⟨ℓ(ω, y)⟩ on new examples, labelled with the same noise, for R and D of one shape."""
         is_steep = any(section.is_steep for section in self.shape.sections)
-        bends = self._fields(lambda section: np.append(section.kinks, section.bends[:0 if is_steep else None]))
+        bends = self._fields(
+            lambda section: np.append(section.kinks, section.bends[: 0 if is_steep else None])
+        )
         reach, losses = deviations(self.level, is_steep), []
         at_once = max(1, _NUMBERS_AT_ONCE // (12 * len(bends) * (len(reach) + bends.shape[1])))
         for start in range(0, R.size, at_once):
-            r, d = (a.ravel()[start : start + at_once, None, None] for a in (R, np.maximum(D, 1e-20 * (R**2 + 1e-200))))
+            r, d = (
+                a.ravel()[start : start + at_once, None, None]
+                for a in (R, np.maximum(D, 1e-20 * (R**2 + 1e-200)))
+            )
             edges = self.law.edges(r, d, reach)
             inner = np.clip(bends, edges.min(-1, keepdims=True), edges.max(-1, keepdims=True))
             edges = np.sort(np.concatenate([edges, inner], -1))
@@ -129,7 +140,9 @@ class DataSide:
     @cached_property
     def _bends(self) -> tuple[Array, Array]:
         """With h = 0, where the student's class changes."""
-        fields = self._fields(lambda section: np.concatenate([section.bends, *sides_of(section.kinks)]))
+        fields = self._fields(
+            lambda section: np.concatenate([section.bends, *sides_of(section.kinks)])
+        )
         return self._points(np.hstack([fields, np.full((len(fields), 1), 3 * BESIDE)]))
 
     @cached_property

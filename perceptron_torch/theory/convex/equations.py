@@ -32,6 +32,11 @@ class Prior(NamedTuple):
     teacher_shares: Array  # they add up to 1
     share: float  # of all modes, that each entry stands for
 
+    @property
+    def rank(self) -> float:
+        """Over N: the load up to which all examples can be fitted."""
+        return len(self.eigenvalues) * self.share
+
 
 WHITE = Prior(np.ones(1), np.ones(1), 1.0)
 
@@ -63,7 +68,10 @@ class Equations:
         while solution and (error := self._error_of(solution)) > _FINE_ENOUGH:
             # An error that is merely visible is not worth long waits.
             work = len(self.data.finer.law.labels) * 2**self.data.finer.level
-            if work > (_MOST_WORK / 10 if error < 30 * _FINE_ENOUGH else _MOST_WORK) or self.data.level == 4:
+            if (
+                work > (_MOST_WORK / 10 if error < 30 * _FINE_ENOUGH else _MOST_WORK)
+                or self.data.level == 4
+            ):
                 return solution if error < _USABLE else None
             self.data = self.data.finer
             solution = self._root(alpha, penalty, solution.unknowns)
@@ -106,7 +114,9 @@ class Equations:
         before, last = self._path[0], self._path[-1]
         here = _place(last.alpha, last.penalty)
         step, ahead = here - _place(before.alpha, before.penalty), _place(alpha, penalty) - here
-        share = np.clip(step @ ahead / max(step @ step, 1e-12), -1, 4) * bool(penalty or not last.penalty)
+        share = np.clip(step @ ahead / max(step @ step, 1e-12), -1, 4) * bool(
+            penalty or not last.penalty
+        )
         return last.unknowns + share * (last.unknowns - before.unknowns)
 
     def _root(self, alpha: float, penalty: float, guess: Array) -> Solution | None:

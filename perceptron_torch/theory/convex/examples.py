@@ -9,7 +9,14 @@ from typing import Protocol
 import numpy as np
 from scipy.special import ndtr
 
-from ..._quadrature import GAUSSIAN_EDGES, Array, Profile, gaussian_edges, legendre_rule, normal_density
+from ..._quadrature import (
+    GAUSSIAN_EDGES,
+    Array,
+    Profile,
+    gaussian_edges,
+    legendre_rule,
+    normal_density,
+)
 from ..labels import Labels
 
 _NEGLIGIBLE, _NEGLIGIBLE_AMONG_MANY = 1e-13, 1e-9  # as a label's probability
@@ -89,7 +96,9 @@ class SignTeacher:
         t = self._side * R * omega / np.sqrt(Q * D)
         gaussian = normal_density(omega / np.sqrt(Q)) * (self._weights[:, None] / np.sqrt(Q))
         density = gaussian * ndtr(t)
-        return density, R / Q * omega * density + self._side * np.sqrt(D / Q) * normal_density(t) * gaussian
+        return density, R / Q * omega * density + self._side * np.sqrt(D / Q) * normal_density(
+            t
+        ) * gaussian
 
 
 def halved(edges: Array, times: int) -> Array:

@@ -1,0 +1,2 @@
+# |h − y|, which resists outliers
+_target_: perceptron_torch.losses.Absolute

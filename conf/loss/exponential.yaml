@@ -1,0 +1,2 @@
+# exp(−yh), as in boosting
+_target_: perceptron_torch.losses.Exponential

@@ -1,0 +1,2 @@
+# ½(h − y)², which gives ridge
+_target_: perceptron_torch.losses.Squared

@@ -1,0 +1,195 @@
+"""The replica theory of empirical risk and of maximal stability, on white or correlated inputs."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+import scipy.interpolate
+import torch
+
+from .. import finite_size
+from .._quadrature import Array
+from ..activations import Linear, Sign
+from ..convexity.shapes import OfResidual
+from ..predictions import Findings, Prediction, Remark, overlay_of
+from ..problems.anisotropic import Anisotropic
+from ..problems.isotropic import Isotropic
+from ..quantities import (
+    LEARNING_ERROR,
+    LEAST_STABILITY,
+    MISCLASSIFIED,
+    PENALTY,
+    PROJECTION,
+    SUPPORT_VECTORS,
+    TEST_LOSS,
+    TRAINING_LOSS,
+)
+from ..theory.convex.curves import solutions
+from ..theory.convex.data_side import Graph
+from ..theory.convex.equations import Equations, Solution
+from ..trainers import EmpiricalRisk, MaximalStability, risk_on_tables  # noqa: F401  (registers)
+from ..trainers.risk_with_teacher import TIE, ConvexProcedure, RiskProcedure, StabilityProcedure
+from .bayes import bayes_bound
+from .least_squares import chosen_line
+
+Columns = dict[str, Array]
+Reading = Callable[[Equations, Solution], dict[str, float] | None]
+
+_D = "D"
+_VANISHING = 1e-10  # a penalty that gives the limit λ → 0
+_FEW_LABELS = 16  # with more, a load takes long, and lines are interpolated
+_TRANSITION = "so close to a transition, the runs lie on both sides of it at this N"
+
+
+@overlay_of(EmpiricalRisk, Isotropic)
+@overlay_of(EmpiricalRisk, Anisotropic)
+def _empirical_risk(procedure: RiskProcedure, alphas: Array) -> Findings:
+    shape = procedure.shape
+    if shape.obstacle:
+        return [shape.obstacle, *_bound(procedure, alphas)]
+    penalties = _penalties(procedure, alphas)
+    if isinstance(shape, OfResidual):  # of the many exact fits, the solver finds the shortest
+        penalties[(penalties == 0) & (alphas < procedure.equations().prior.rank)] = _VANISHING
+    columns = _along(procedure, alphas, penalties, lambda *at: _risk_metrics(procedure, *at))
+    where = "there is no minimiser, or " if not penalties.all() else ""
+    cause = f"{where}the student is exact or zero, or the integrals do not settle"
+    found = _findings(procedure, alphas, columns, cause)
+    if any(section.is_steep for section in shape.sections):
+        found += [
+            Prediction({}, nearby=[{TEST_LOSS: np.nan}]),
+            Remark("No verdict on test_loss: for so steep a loss, rare examples rule it."),
+        ]
+    return [*found, *chosen_line(procedure, PENALTY, penalties)]
+
+
+@overlay_of(MaximalStability, Isotropic)
+@overlay_of(MaximalStability, Anisotropic)
+def _maximal_stability(procedure: StabilityProcedure, alphas: Array) -> Findings:
+    penalties = np.full(len(alphas), _VANISHING)
+    columns = _along(procedure, alphas, penalties, lambda *at: _stability_metrics(procedure, *at))
+    return _findings(procedure, alphas, columns, "the examples are not separable")
+
+
+def _risk_metrics(
+    procedure: RiskProcedure, equations: Equations, solution: Solution
+) -> dict[str, float]:
+    data, graph = equations.data, equations.graph(solution)
+    with np.errstate(invalid="ignore", over="ignore"):
+        losses = np.where(graph.mass != 0, data.loss_at(graph.fields), 0)
+    metrics: dict[str, float] = {
+        TRAINING_LOSS: graph.mean(losses),
+        TEST_LOSS: float(data.test_loss(np.array(solution.R), np.array(solution.D))),
+    }
+    if procedure.problem.has_sign_labels:
+        tie = TIE * math.sqrt(graph.mean(graph.fields**2))
+        metrics[MISCLASSIFIED] = graph.mean(graph.labels * graph.fields <= tie)
+    return metrics | _learning_error(procedure, graph)
+
+
+def _stability_metrics(
+    procedure: StabilityProcedure, equations: Equations, solution: Solution
+) -> dict[str, float] | None:
+    """None where the hinge leaves examples inside the margin."""
+    graph = equations.graph(solution)
+    if graph.mean((graph.labels * graph.fields < 1) & ~graph.is_on_kink) > 1e-8:
+        return None
+    metrics: dict[str, float] = {
+        LEAST_STABILITY: solution.weight_norm**-0.5,
+        SUPPORT_VECTORS: graph.mean(graph.is_on_kink),
+    }
+    return metrics | _learning_error(procedure, graph)
+
+
+def _learning_error(procedure: ConvexProcedure, graph: Graph) -> dict[str, float]:
+    """For the students whose bends the graph's panels follow."""
+    student = procedure.problem.student
+    sees_only_residuals = type(student) is Linear and student.gain == 1
+    if type(student) not in (Linear, Sign):
+        return {}
+    if not (procedure.data_side.has_true_labels or sees_only_residuals):
+        return {}
+    outputs = student(torch.from_numpy(graph.fields)).numpy()
+    return {LEARNING_ERROR: graph.mean((outputs - graph.labels) ** 2) / 2}
+
+
+def _penalties(procedure: RiskProcedure, alphas: Array) -> Array:
+    """The best one is searched at few loads. The error is flat in it, so interpolating is safe."""
+    own = np.array(procedure.counts) / procedure.problem.n
+    between = np.setdiff1d(alphas[_spaced(alphas, own, 1.5)], own)
+    loads = np.append(own, between)
+    known = np.append(procedure.penalties, procedure.penalties_at(between))
+    if not procedure.teacher_informed:
+        return np.full(len(alphas), known[0])
+    order = np.argsort(loads)
+    return np.exp(np.interp(np.log(alphas), np.log(loads[order]), np.log(known[order])))
+
+
+def _along(procedure: ConvexProcedure, alphas: Array, penalties: Array, read: Reading) -> Columns:
+    """R, D and what `read` gives, at each load; NaN where there is no solution."""
+    is_solved = np.ones(len(alphas), dtype=bool)
+    if len(procedure.data_side.law.labels) > _FEW_LABELS:
+        is_solved = _spaced(alphas, np.array(procedure.counts) / procedure.problem.n, 1.1)
+    columns = {name: np.full(len(alphas), np.nan) for name in (PROJECTION, _D)}
+    for part in (penalties > 0, penalties == 0):  # no path leads from one to the other
+        equations, places = procedure.equations(), np.flatnonzero(is_solved & part)
+        for i, solution in solutions(equations, alphas[places], penalties[places]):
+            if (metrics := read(equations, solution)) is not None:
+                for name, value in {PROJECTION: solution.R, _D: solution.D, **metrics}.items():
+                    columns.setdefault(name, np.full(len(alphas), np.nan))[places[i]] = value
+    return {name: _filled(np.log(alphas), line, is_solved) for name, line in columns.items()}
+
+
+def _spaced(alphas: Array, own: Array, ratio: float) -> Array:
+    """A mask of the curve's own loads, both ends, and enough others to leave no wider gap."""
+    is_kept = np.isin(alphas, [*own, alphas[0], alphas[-1]])
+    last = alphas[0]
+    for i in range(1, len(alphas) - 1):
+        is_kept[i] |= alphas[i + 1] > ratio * last
+        last = alphas[i] if is_kept[i] else last
+    return is_kept
+
+
+def _filled(x: Array, line: Array, is_solved: Array) -> Array:
+    """Interpolated between solved points, but never across one that failed."""
+    is_known = np.isfinite(line)
+    if is_known.sum() < 2:
+        return line
+    is_inside = np.interp(x, x[is_solved], is_known[is_solved]) == 1
+    between = scipy.interpolate.PchipInterpolator(x[is_known], line[is_known])(x)
+    return np.where(is_inside & ~is_solved, between, line)
+
+
+def _findings(
+    procedure: ConvexProcedure, alphas: Array, columns: Columns, cause: str
+) -> list[Prediction | str]:
+    problem, R, D = procedure.problem, columns.pop(PROJECTION), columns.pop(_D)
+    is_known, examples = np.isfinite(D), alphas * problem.n
+    found: list[Prediction | str] = [*_bound(procedure, alphas)]
+    own = np.array(procedure.counts) / problem.n
+    if len(unsolved := own[~is_known[np.searchsorted(alphas, own)]]):
+        found.append(f"at {problem.axis.where(unsolved, problem.n)}, {cause}")
+    if not is_known.any():
+        return found
+    values = dict(columns)
+    for name, line in problem.metrics_at(R[is_known], D[is_known]).items():
+        values[name] = np.full(len(alphas), np.nan)
+        values[name][is_known] = line
+    # A share of the examples moves in whole examples. Zero errors stay zero.
+    counted = values.keys() & {MISCLASSIFIED, SUPPORT_VECTORS}
+    nearby = [{name: values[name] + np.minimum(1 / examples, values[name]) for name in counted}]
+    rate = np.gradient(np.log(D), np.log(alphas))
+    is_clear = finite_size.is_gradual(rate, examples) & _is_away_from_gaps(examples, is_known)
+    return [
+        Prediction(values, nearby=nearby, valid=is_clear | ~is_known, caveat=_TRANSITION),
+        *found,
+    ]
+
+
+def _is_away_from_gaps(examples: Array, is_known: Array) -> Array:
+    distance = abs(examples[:, None] - examples[~is_known]).min(1, initial=np.inf)
+    return finite_size.is_clear_of_the_pole(distance)
+
+
+def _bound(procedure: ConvexProcedure, alphas: Array) -> list[Prediction]:
+    problem = procedure.problem
+    return bayes_bound(problem, alphas) if isinstance(problem, Isotropic) else []
