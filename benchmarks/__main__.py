@@ -7,9 +7,9 @@ from collections.abc import Iterable
 
 import torch
 
-from . import bias, growth, speed, tables
+from . import bias, growth, losses, speed, tables
 
-PARTS = ("W1", "W2", "W3", "tables", "growth", "cuda", "bias")
+PARTS = ("W1", "W2", "W3", "tables", "losses", "growth", "cuda", "bias")
 
 
 def show(header: list[str], rows: Iterable[list[str]]) -> bool:
@@ -34,6 +34,8 @@ def main() -> None:
         sound.append(show(header, (r for w in chosen for r in speed.compare(w, options.threads))))
     if "tables" in options.only:
         sound.append(show(header, tables.compare_all(options.threads)))
+    if "losses" in options.only:
+        sound.append(show(header, losses.compare_all(options.threads)))
     if "growth" in options.only and sys.platform == "linux":
         columns = ["trainer", "N", "runs", "α", "s", "peak, MB", "budget, MB", ""]
         sound.append(show(columns, growth.measure_all(options.threads)))

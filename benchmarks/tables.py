@@ -1,14 +1,12 @@
 """`data_curve` beside scikit-learn's `learning_curve` with `Ridge`, on the same splits."""
 
 import functools
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 import sklearn.linear_model
 import sklearn.model_selection
-import threadpoolctl
 import torch
 
 from perceptron_torch import data_curve
@@ -16,9 +14,9 @@ from perceptron_torch._streams import Purpose
 from perceptron_torch.trainers import Ridge
 
 from .peers import Array
+from .timing import best_of_rounds, best_of_threads, comparison
 
 PENALTY, TARGET = 0.1, 1.5
-_ROUNDS, _SECONDS = 5, 20
 
 
 class Case(NamedTuple):
@@ -67,26 +65,10 @@ def compare_all(threads: int) -> Iterator[list[str]]:
     torch.set_num_threads(threads)
     for case in CASES:
         X, y = case.table()
-        own, errors = _best(functools.partial(ours, X, y, case))
-        timed = []
-        for count in {1, threads}:  # the peer gets whichever is faster
-            with threadpoolctl.threadpool_limits(count):
-                timed.append(_best(functools.partial(theirs, X, y, case)))
-        peer, expected = min(timed, key=lambda pair: pair[0])
-        yield [
+        own, errors = best_of_rounds(functools.partial(ours, X, y, case))
+        peer, expected = best_of_threads(functools.partial(theirs, X, y, case), threads)
+        what, is_same = (
             f"table {case.rows:,} × {case.columns:,}",
-            f"{own:.2f}",
-            "scikit-learn's learning_curve",
-            f"{peer:.2f}",
-            f"{peer / own:.2g}",
-            f"{TARGET}, {'met' if peer / own >= TARGET else 'missed'}",
-            "equal" if np.allclose(errors, expected, rtol=1e-8, atol=0) else "DIFFER",
-        ]
-
-
-def _best(script: Callable[[], Array]) -> tuple[float, Array]:
-    seconds: list[float] = []
-    while len(seconds) < _ROUNDS and sum(seconds) < _SECONDS:
-        start, answer = time.perf_counter(), script()
-        seconds.append(time.perf_counter() - start)
-    return min(seconds), answer
+            np.allclose(errors, expected, rtol=1e-8, atol=0),
+        )
+        yield comparison(what, own, "scikit-learn's learning_curve", peer, TARGET, is_same)

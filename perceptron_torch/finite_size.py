@@ -175,6 +175,15 @@ def has_steady_norm(Q: Array) -> Array:
     return Q.std(0) <= 0.25 * Q.mean(0)
 
 
+def with_one_more_example(mean: Array, its_part: Array, examples: Array) -> Array:
+    """A training error near zero comes from rare examples, and each adds ⟨ℓ²⟩/⟨ℓ⟩ to the sum.
+
+    With the logistic loss at N = 100 and α = 0.5, no run of 200 misclassifies any example, which
+    gives 0 ± 0 against a theory of 8e-6.
+    """
+    return mean + its_part / examples
+
+
 def is_gradual(rate: Array, examples: Array) -> Array:
     """For the `rate` d ln D/d ln α. Each run meets a transition at its own load, within α/√P.
 

@@ -68,7 +68,7 @@ def build(request: Request, is_simulated: bool = True) -> tuple[Request, Job]:
 
 
 def _takes(trainer_type: Any, group: str, settings: Settings, overrides: list[str]) -> bool:
-    """A user's trainer may mean something else by `loss`, and gets the group only if it is chosen."""
+    """A user's trainer may mean something else by `loss`, and gets the group only if chosen."""
     if group not in _parameters(trainer_type):
         return False
     if group != "loss":

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from .. import _checks
+from .derivatives import BY_HAND, Derivatives
 
 _FIX = "an elementwise function loss(field, label), written in torch, that keeps their dtype"
 
@@ -20,7 +21,10 @@ class LossFunction:
         named = getattr(loss, "func", loss)  # a partial
         self.name = getattr(named, "__name__", None) or " ".join(repr(loss).split())
         self._on_device = {torch.device("cpu"): _frozen(loss, torch.device("cpu"))}
+        self._by_hand: Derivatives | None = None
         self._check()
+        if type(loss) in BY_HAND and self._has_derivatives(BY_HAND[type(loss)]):
+            self._by_hand = BY_HAND[type(loss)]
 
     def value(self, h: Tensor, y: Tensor) -> Tensor:
         if h.device not in self._on_device:
@@ -29,15 +33,17 @@ class LossFunction:
         return self._on_device[h.device](h.clone(), y.clone())  # which the loss may overwrite
 
     def slope(self, h: Tensor, y: Tensor) -> Tensor:
-        return self._derivative(h, y, 1)
+        return self._by_hand.slope(h, y) if self._by_hand else self._derivative(h, y, 1)
 
     def curvature(self, h: Tensor, y: Tensor) -> Tensor:
         """ℓ″ as Newton's method can use it: finite, and never below 0."""
+        if self._by_hand:
+            return self._by_hand.curvature(h, y)
         return self._derivative(h, y, 2).nan_to_num(0, 0, 0).clamp(min=0)
 
     def _derivative(self, h: Tensor, y: Tensor, order: int) -> Tensor:
         with torch.inference_mode(False), torch.enable_grad():
-            h = h.expand(torch.broadcast_shapes(h.shape, y.shape)).clone().requires_grad_()
+            h = torch.broadcast_tensors(h, y)[0].clone().requires_grad_()
             result = self.value(h, y)
             for left in reversed(range(order)):
                 if not result.requires_grad:
@@ -51,8 +57,13 @@ class LossFunction:
     def refuse(self, cause: str) -> _checks.SettingError:
         return _checks.SettingError(f"loss={self.name} {cause}")
 
+    def _has_derivatives(self, known: Derivatives) -> bool:
+        """A hook, or a method that was replaced, may have changed a loss of ours."""
+        h, y = _probe(), torch.tensor([[-1.0], [2.0]], dtype=torch.float64)
+        return known.slope(h, y).allclose(self.slope(h, y), rtol=1e-12, atol=0)
+
     def _check(self) -> None:
-        h = torch.linspace(-3.1, 2.9, 24, dtype=torch.float64).view(2, 12)
+        h = _probe()
         y = torch.ones_like(h)
         try:
             values = self.value(h, y)
@@ -72,6 +83,10 @@ class LossFunction:
             raise self.refuse(f"is not allowed: use {_FIX}")
         if not slopes.any() and values.amax() > values.amin():
             raise self.refuse("has no gradient to follow: use a convex one, such as the hinge")
+
+
+def _probe() -> Tensor:
+    return torch.linspace(-3.1, 2.9, 24, dtype=torch.float64).view(2, 12)
 
 
 def _frozen(

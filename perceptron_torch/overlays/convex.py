@@ -35,9 +35,9 @@ from .least_squares import chosen_line
 Columns = dict[str, Array]
 Reading = Callable[[Equations, Solution], dict[str, float] | None]
 
-_D = "D"
+_D, _ONE_EXAMPLE = "D", "one example of "
 _VANISHING = 1e-10  # a penalty that gives the limit λ → 0
-_FEW_LABELS = 16  # with more, a load takes long, and lines are interpolated
+_FEW_LABELS = 16  # with more, a load takes long, and fewer are solved between those of the curve
 _TRANSITION = "so close to a transition, the runs lie on both sides of it at this N"
 
 
@@ -76,14 +76,12 @@ def _risk_metrics(
     data, graph = equations.data, equations.graph(solution)
     with np.errstate(invalid="ignore", over="ignore"):
         losses = np.where(graph.mass != 0, data.loss_at(graph.fields), 0)
-    metrics: dict[str, float] = {
-        TRAINING_LOSS: graph.mean(losses),
-        TEST_LOSS: float(data.test_loss(np.array(solution.R), np.array(solution.D))),
-    }
+    metrics = _mean(TRAINING_LOSS, graph, losses) | _learning_error(procedure, graph)
+    metrics[TEST_LOSS] = float(data.test_loss(np.array(solution.R), np.array(solution.D)))
     if procedure.problem.has_sign_labels:
         tie = TIE * math.sqrt(graph.mean(graph.fields**2))
-        metrics[MISCLASSIFIED] = graph.mean(graph.labels * graph.fields <= tie)
-    return metrics | _learning_error(procedure, graph)
+        metrics |= _mean(MISCLASSIFIED, graph, graph.labels * graph.fields <= tie)
+    return metrics
 
 
 def _stability_metrics(
@@ -93,11 +91,9 @@ def _stability_metrics(
     graph = equations.graph(solution)
     if graph.mean((graph.labels * graph.fields < 1) & ~graph.is_on_kink) > 1e-8:
         return None
-    metrics: dict[str, float] = {
-        LEAST_STABILITY: solution.weight_norm**-0.5,
-        SUPPORT_VECTORS: graph.mean(graph.is_on_kink),
-    }
-    return metrics | _learning_error(procedure, graph)
+    metrics = _mean(SUPPORT_VECTORS, graph, graph.is_on_kink) | _learning_error(procedure, graph)
+    metrics[LEAST_STABILITY] = solution.weight_norm**-0.5
+    return metrics
 
 
 def _learning_error(procedure: ConvexProcedure, graph: Graph) -> dict[str, float]:
@@ -109,7 +105,13 @@ def _learning_error(procedure: ConvexProcedure, graph: Graph) -> dict[str, float
     if not (procedure.data_side.has_true_labels or sees_only_residuals):
         return {}
     outputs = student(torch.from_numpy(graph.fields)).numpy()
-    return {LEARNING_ERROR: graph.mean((outputs - graph.labels) ** 2) / 2}
+    return _mean(LEARNING_ERROR, graph, (outputs - graph.labels) ** 2 / 2)
+
+
+def _mean(metric: str, graph: Graph, values: Array) -> dict[str, float]:
+    """Over the examples, and how much one of those that make it up typically adds to the sum."""
+    mean, size = graph.mean(values), graph.mean(abs(values))
+    return {metric: mean, _ONE_EXAMPLE + metric: graph.mean(values**2) / size if size > 0 else 0}
 
 
 def _penalties(procedure: RiskProcedure, alphas: Array) -> Array:
@@ -126,9 +128,8 @@ def _penalties(procedure: RiskProcedure, alphas: Array) -> Array:
 
 def _along(procedure: ConvexProcedure, alphas: Array, penalties: Array, read: Reading) -> Columns:
     """R, D and what `read` gives, at each load; NaN where there is no solution."""
-    is_solved = np.ones(len(alphas), dtype=bool)
-    if len(procedure.data_side.law.labels) > _FEW_LABELS:
-        is_solved = _spaced(alphas, np.array(procedure.counts) / procedure.problem.n, 1.1)
+    ratio = 1.05 if len(procedure.data_side.law.labels) <= _FEW_LABELS else 1.15
+    is_solved = _spaced(alphas, np.array(procedure.counts) / procedure.problem.n, ratio)
     columns = {name: np.full(len(alphas), np.nan) for name in (PROJECTION, _D)}
     for part in (penalties > 0, penalties == 0):  # no path leads from one to the other
         equations, places = procedure.equations(), np.flatnonzero(is_solved & part)
@@ -170,17 +171,19 @@ def _findings(
         found.append(f"at {problem.axis.where(unsolved, problem.n)}, {cause}")
     if not is_known.any():
         return found
-    values = dict(columns)
+    values = {name: line for name, line in columns.items() if not name.startswith(_ONE_EXAMPLE)}
     for name, line in problem.metrics_at(R[is_known], D[is_known]).items():
         values[name] = np.full(len(alphas), np.nan)
         values[name][is_known] = line
-    # A share of the examples moves in whole examples. Zero errors stay zero.
-    counted = values.keys() & {MISCLASSIFIED, SUPPORT_VECTORS}
-    nearby = [{name: values[name] + np.minimum(1 / examples, values[name]) for name in counted}]
+    with_one_more = {
+        name: finite_size.with_one_more_example(line, columns[_ONE_EXAMPLE + name], examples)
+        for name, line in values.items()
+        if _ONE_EXAMPLE + name in columns
+    }
     rate = np.gradient(np.log(D), np.log(alphas))
     is_clear = finite_size.is_gradual(rate, examples) & _is_away_from_gaps(examples, is_known)
     return [
-        Prediction(values, nearby=nearby, valid=is_clear | ~is_known, caveat=_TRANSITION),
+        Prediction(values, nearby=[with_one_more], valid=is_clear | ~is_known, caveat=_TRANSITION),
         *found,
     ]
 

@@ -47,7 +47,7 @@ class RiskOnTable(ConvexOnTable):
         form = None if takes_bits else type(shape_of(loss, torch.tensor([-1.0, 1.0])))
         if form is OfMargin and not table.classes:
             raise loss.refuse(
-                'is for classes, and the labels are numbers: use loss=Huber(), or task="classification"'
+                'is for classes, and these are numbers: use loss=Huber(), or task="classification"'
             )
         self.rest: float | None = None  # the label of the other classes, if not the table's own
         if table.classes and form is not OfResidual:

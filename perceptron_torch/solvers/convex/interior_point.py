@@ -1,8 +1,8 @@
 """For a loss with kinks: Mehrotra's interior-point method.
 
 The loss is a smooth rest plus J·max(h − b, 0) for each jump J of its slope, at b. The slope of that
-term is `rise`, between 0 and J, and `room` is J − rise. The distance h − b is `above` − `below`. All
-four stay positive, while rise·below and room·above are led to 0 together.
+term is `rise`, between 0 and J, and `room` is J − rise. The distance h − b is `above` − `below`.
+All four stay positive, while rise·below and room·above are led to 0 together.
 """
 
 from typing import NamedTuple

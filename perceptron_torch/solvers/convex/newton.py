@@ -1,30 +1,24 @@
-"""For a loss without kinks: conjugate gradients, preconditioned by a Hessian that is seldom renewed."""
-
-from typing import Protocol
+"""For a smooth loss: conjugate gradients, preconditioned by a Hessian that is seldom renewed."""
 
 import torch
 from torch import Tensor
 
+from ...convexity.derivatives import Derivatives
 from .objective import Objective, Solution, line_search
 
 _FIRST_ROUND = 14  # steps on the first Hessian, in float32; after a near start they suffice
 _LATER_ROUNDS = 2
 
 
-class Derivatives(Protocol):
-    def slope(self, h: Tensor, y: Tensor) -> Tensor: ...
-
-    def curvature(self, h: Tensor, y: Tensor) -> Tensor: ...
-
-
 def minimise(
     objective: Objective, loss: Derivatives, start: Tensor | None, max_steps: int = 600
 ) -> Solution:
     y, W = objective.y, torch.zeros_like(objective.penalties)
+    h = torch.zeros_like(y)
     if start is not None:  # unless a new example's loss explodes there
-        steepest = [loss.slope(objective.fields(w), y).abs().amax(1) for w in (start, W)]
-        W = torch.where((steepest[0] < 1e4 * steepest[1]).unsqueeze(1), start, W)
-    h = objective.fields(W)
+        warm = objective.fields(start)
+        is_tame = loss.slope(warm, y).abs().amax(1) < 1e4 * loss.slope(h, y).abs().amax(1)
+        W, h = start * is_tame.unsqueeze(1), warm * is_tame.unsqueeze(1)
     slopes, steps = loss.slope(h, y), torch.zeros_like(y[:, 0])
     direction, last_gradient, last_newton = torch.zeros_like(W), W, W
     is_stuck = torch.zeros_like(steps, dtype=torch.bool)

@@ -39,7 +39,7 @@ class Objective:
         return self.penalties * W + (slopes.unsqueeze(1) @ self.X).squeeze(1)
 
     def hessian(self, curvatures: Tensor, dtype: torch.dtype = torch.float64) -> Tensor:
-        scaled = self.X.to(dtype) * curvatures.sqrt().to(dtype).unsqueeze(2)
+        scaled = self.X.to(dtype, copy=True).mul_(curvatures.sqrt().to(dtype).unsqueeze(2))
         hessian = scaled.mT @ scaled
         hessian.diagonal(dim1=1, dim2=2).add_(self.penalties)
         return hessian

@@ -147,12 +147,13 @@ class DataSide:
 
     @cached_property
     def _kink_sides(self) -> tuple[Array, Array]:
-        one, other = (self._fields(lambda section, i=i: sides_of(section.kinks)[i]) for i in (0, 1))
+        one = self._fields(lambda section: sides_of(section.kinks)[0])
+        other = self._fields(lambda section: sides_of(section.kinks)[1])
         return np.minimum(one, other)[:, None, None], np.maximum(one, other)[:, None, None]
 
     def _is_on_kink(self, h: Array) -> Array:
         before, after = self._kink_sides
-        return ((before <= h[..., None]) & (h[..., None] <= after) & (before < after)).any(-1)
+        return np.any((before <= h[..., None]) & (h[..., None] <= after) & (before < after), -1)
 
     def _fields(self, points: Callable[[Section], Array]) -> Array:
         return self.shape.fields(points, self._y).numpy()
