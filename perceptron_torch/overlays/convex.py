@@ -36,7 +36,7 @@ Columns = dict[str, Array]
 Reading = Callable[[Equations, Solution], dict[str, float] | None]
 
 _D, _ONE_EXAMPLE = "D", "one example of "
-_VANISHING = 1e-10  # a penalty that gives the limit λ → 0
+_VANISHING, _HARD_MARGIN = 1e-7, 1e-10  # penalties that give the limit λ → 0
 _FEW_LABELS = 16  # with more, a load takes long, and fewer are solved between those of the curve
 _TRANSITION = "so close to a transition, the runs lie on both sides of it at this N"
 
@@ -65,7 +65,7 @@ def _empirical_risk(procedure: RiskProcedure, alphas: Array) -> Findings:
 @overlay_of(MaximalStability, Isotropic)
 @overlay_of(MaximalStability, Anisotropic)
 def _maximal_stability(procedure: StabilityProcedure, alphas: Array) -> Findings:
-    penalties = np.full(len(alphas), _VANISHING)
+    penalties = np.full(len(alphas), _HARD_MARGIN)
     columns = _along(procedure, alphas, penalties, lambda *at: _stability_metrics(procedure, *at))
     return _findings(procedure, alphas, columns, "the examples are not separable")
 

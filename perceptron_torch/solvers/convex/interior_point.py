@@ -86,7 +86,8 @@ class _Point:
         now = mean_product(kinks)
         hoped = mean_product(kinks.moved(trial, kinks.longest_step(trial).clamp(max=1)))
         # Going far below the certificate's gap would only spoil the Hessian.
-        goal = (now * (hoped / now) ** 3).maximum(self.objective.allowed_gap(self.W) / (10 * count))
+        least = self.objective.allowed_gap(self.W, self.smooth_curvatures) / (10 * count)
+        goal = (now * (hoped / now) ** 3).maximum(least)
         goal = goal.nan_to_num(0, 0, 0)[:, None, None]
         weights, fields, change = self._newton(
             goal - trial.rise * trial.below, goal - trial.room * trial.above

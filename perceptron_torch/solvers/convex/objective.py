@@ -85,7 +85,10 @@ class Objective:
         gap = gap + gradient.square().sum(1) / (2 * self.penalty)
         return gap <= self.allowed_gap(W)
 
-    def allowed_gap(self, W: Tensor) -> Tensor:
+    def allowed_gap(self, W: Tensor, curvatures: Tensor | None = None) -> Tensor:
+        """Without a penalty, the columns are orthonormal, and the mean curvature tells its size."""
+        if not self.penalty and curvatures is not None:
+            return ACCURACY**2 * curvatures.mean(1) * W.square().sum(1) / 20
         return ACCURACY**2 * (self.penalties * W.square()).sum(1) / 2
 
     def is_separated(self, fields: Tensor) -> Tensor:
