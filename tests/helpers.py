@@ -9,6 +9,7 @@ from perceptron_torch import Student, Teacher, learning_curve, predicted_curve, 
 from perceptron_torch._streams import Streams
 from perceptron_torch.activations import Linear, PiecewiseLinear, Sign, Tanh
 from perceptron_torch.examples import Ising
+from perceptron_torch.losses import Absolute
 from perceptron_torch.problems import choose_problem
 from perceptron_torch.selection import Orthogonal, Pool
 from perceptron_torch.simulation.job import Job
@@ -25,6 +26,9 @@ WAYS = {
     "adaline": (Tanh(2), Tanh(), trainers.Adaline(max_steps=40), {}),
     "early_stopping": (Tanh(2), Linear(), trainers.EarlyStopping(), {}),
     "gibbs": (Tanh(2), Linear(), trainers.Gibbs(sweeps=5), {"inputs": "gaussian"}),
+    "logistic": (*SIGNS, trainers.EmpiricalRisk(), {"flip": 0.1}),
+    "absolute": (Tanh(2), Linear(), trainers.EmpiricalRisk(Absolute()), {"inputs": "gaussian"}),
+    "maximal_stability": (*SIGNS, trainers.MaximalStability(), {"inputs": "gaussian"}),
     "iterated": (*SIGNS, trainers.Iterated(3, "measured"), {}),
     "message_passing": (*SIGNS, trainers.MessagePassing(), {}),
     "expected_stability": (

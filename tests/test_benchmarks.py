@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 
-from benchmarks import speed, tables
+from benchmarks import losses, speed, tables
 
 
 @pytest.mark.parametrize("index", [0, 2, 4, 6])
@@ -23,3 +23,12 @@ def test_peers_agree_with_the_library_and_a_wrong_answer_does_not(index):
 def test_the_peer_on_tables_gets_the_same_splits():
     case = tables.Case(rows=60, columns=8, sizes=[5, 30], runs=3)
     np.testing.assert_allclose(*(f(*case.table(), case) for f in (tables.ours, tables.theirs)))
+
+
+@pytest.mark.parametrize("index", [0, 2])
+def test_the_peers_of_the_losses_get_the_same_examples(index):
+    case = losses.CASES[index]._replace(n=40, runs=1)
+    for make in case.peers.values():
+        assert (
+            losses.distance(losses.ours(case), losses.theirs(make, *case.examples())) < losses.SAME
+        )
