@@ -119,6 +119,7 @@ def predicted_curve(
         _checks.refuse("alphas", alphas, "loads above 0, up to a million")
     problem = choose_problem(teacher, student, inputs, n=n, output_noise=output_noise, flip=flip)
     checked = job.Job(problem, trainer, max(loads[-1], 1 / n), Options.of(), is_simulated=False)
+    checked.procedure.loads = loads
     theory = predict(checked.procedure, loads, torch.float64, points=0)
     if not theory.lines:
         raise _checks.SettingError(" ".join(theory.notes))

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, TypeVar
 
+import numpy as np
 from torch import Tensor
 
 from . import _checks
@@ -66,6 +67,7 @@ class Procedure(Generic[TrainerT, ProblemT]):
     ) -> None:
         self.trainer, self.problem, self.counts = trainer, problem, counts
         self.is_simulated = is_simulated  # if not, no run would show that it stops short
+        self.loads = np.array(counts) / problem.n  # a theory may interpolate only between these
         self.notes: list[str] = []
         self.prepare()
 

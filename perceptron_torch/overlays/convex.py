@@ -10,10 +10,11 @@ import torch
 from .. import finite_size
 from .._quadrature import Array
 from ..activations import Linear, Sign
-from ..convexity.shapes import OfResidual
+from ..convexity.shapes import OfMargin, OfResidual
 from ..predictions import Findings, Prediction, Remark, overlay_of
 from ..problems.anisotropic import Anisotropic
 from ..problems.isotropic import Isotropic
+from ..problems.planted import Planted
 from ..quantities import (
     LEARNING_ERROR,
     LEAST_STABILITY,
@@ -29,6 +30,7 @@ from ..theory.convex.data_side import Graph
 from ..theory.convex.equations import Equations, Solution
 from ..trainers import EmpiricalRisk, MaximalStability, risk_on_tables  # noqa: F401  (registers)
 from ..trainers.risk_with_teacher import TIE, ConvexProcedure, RiskProcedure, StabilityProcedure
+from . import samples
 from .bayes import bayes_bound
 from .least_squares import chosen_line
 
@@ -116,8 +118,9 @@ def _mean(metric: str, graph: Graph, values: Array) -> dict[str, float]:
 
 def _penalties(procedure: RiskProcedure, alphas: Array) -> Array:
     """The best one is searched at few loads. The error is flat in it, so interpolating is safe."""
-    own = np.array(procedure.counts) / procedure.problem.n
-    between = np.setdiff1d(alphas[_spaced(alphas, own, 1.5)], own)
+    own = procedure.loads
+    between = alphas[_spaced(alphas, own, 1.5)]
+    between = between[abs(np.log(between[:, None] / own)).min(1) > 0.1]
     loads = np.append(own, between)
     known = np.append(procedure.penalties, procedure.penalties_at(between))
     if not procedure.teacher_informed:
@@ -129,7 +132,7 @@ def _penalties(procedure: RiskProcedure, alphas: Array) -> Array:
 def _along(procedure: ConvexProcedure, alphas: Array, penalties: Array, read: Reading) -> Columns:
     """R, D and what `read` gives, at each load; NaN where there is no solution."""
     ratio = 1.05 if len(procedure.data_side.law.labels) <= _FEW_LABELS else 1.15
-    is_solved = _spaced(alphas, np.array(procedure.counts) / procedure.problem.n, ratio)
+    is_solved = _spaced(alphas, procedure.loads, ratio)
     columns = {name: np.full(len(alphas), np.nan) for name in (PROJECTION, _D)}
     for part in (penalties > 0, penalties == 0):  # no path leads from one to the other
         equations, places = procedure.equations(), np.flatnonzero(is_solved & part)
@@ -166,26 +169,56 @@ def _findings(
     problem, R, D = procedure.problem, columns.pop(PROJECTION), columns.pop(_D)
     is_known, examples = np.isfinite(D), alphas * problem.n
     found: list[Prediction | str] = [*_bound(procedure, alphas)]
-    own = np.array(procedure.counts) / problem.n
+    own = procedure.loads
     if len(unsolved := own[~is_known[np.searchsorted(alphas, own)]]):
         found.append(f"at {problem.axis.where(unsolved, problem.n)}, {cause}")
     if not is_known.any():
         return found
     values = {name: line for name, line in columns.items() if not name.startswith(_ONE_EXAMPLE)}
-    for name, line in problem.metrics_at(R[is_known], D[is_known]).items():
-        values[name] = np.full(len(alphas), np.nan)
-        values[name][is_known] = line
+    values |= _metrics_at(problem, R, D)
     with_one_more = {
         name: finite_size.with_one_more_example(line, columns[_ONE_EXAMPLE + name], examples)
         for name, line in values.items()
         if _ONE_EXAMPLE + name in columns
     }
+    nearby = [with_one_more]
+    if not isinstance(procedure.shape, OfMargin):
+        nearby += _as_sampled(problem, alphas, R, D, values)
     rate = np.gradient(np.log(D), np.log(alphas))
     is_clear = finite_size.is_gradual(rate, examples) & _is_away_from_gaps(examples, is_known)
     return [
-        Prediction(values, nearby=[with_one_more], valid=is_clear | ~is_known, caveat=_TRANSITION),
+        Prediction(values, nearby=nearby, valid=is_clear | ~is_known, caveat=_TRANSITION),
         *found,
     ]
+
+
+def _metrics_at(problem: Planted, R: Array, D: Array) -> Columns:
+    is_known, columns = np.isfinite(D), {}
+    for name, line in problem.metrics_at(R[is_known], D[is_known]).items():
+        columns[name] = np.full(len(D), np.nan)
+        columns[name][is_known] = line
+    return columns
+
+
+def _as_sampled(
+    problem: Planted, alphas: Array, R: Array, D: Array, values: Columns
+) -> list[Columns]:
+    """A finite set of heavy-tailed labels shows less of their rest, and of their slope.
+
+    Both shortfalls are those of the square. A loss that grows more slowly feels them less.
+    """
+    factor, slope = (
+        samples.residual_factor(problem, problem.labels, alphas),
+        problem.labels.moments.slope,
+    )
+    losses = values.keys() & {TRAINING_LOSS, LEARNING_ERROR}
+    nearby = [
+        _metrics_at(problem, R, D / factor) | {name: values[name] / factor for name in losses}
+    ]
+    if abs(slope) > 1e-9:
+        typical = samples.with_typical_slope(problem, alphas).slope
+        nearby.append(_metrics_at(problem, R * typical / slope, D))
+    return nearby
 
 
 def _is_away_from_gaps(examples: Array, is_known: Array) -> Array:

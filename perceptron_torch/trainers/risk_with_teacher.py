@@ -118,7 +118,7 @@ class RiskProcedure(ConvexProcedure):
     @cached_property
     def penalties(self) -> Array:
         """At the curve's own loads."""
-        return self.penalties_at(np.array(self.counts) / self.problem.n)
+        return self.penalties_at(self.loads)
 
     def penalties_at(self, alphas: Array) -> Array:
         def error(solution: Solution) -> float:

@@ -1,5 +1,6 @@
 """The `loss` group, and the presets that use it."""
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -62,13 +63,12 @@ def test_a_users_trainer_keeps_its_own_argument_named_loss(cli):
 
 
 def test_a_users_config_yaml_without_the_group_gets_the_default(cli):
+    shutil.copytree(CONF_DIR, "mine", ignore=shutil.ignore_patterns("loss"))
     write(
         "mine/config.yaml",
-        (CONF_DIR / "config.yaml").read_text("utf-8").replace("  - loss: logistic\n", ""),
+        Path("mine/config.yaml").read_text("utf-8").replace("- loss: logistic", ""),
     )
-    cli(
-        f"run --config-path {Path('mine').resolve()} --config-dir {CONF_DIR} {SMALL} trainer=empirical_risk out=a"
-    )
+    cli(f"run --config-path {Path('mine').resolve()} {SMALL} trainer=empirical_risk out=a")
     assert load("a").settings[0]["loss"]["_target_"].endswith("Logistic")
 
 
@@ -86,6 +86,6 @@ def test_logistic_regression_comes_nearest_to_bayes(cli):
 @pytest.mark.slow
 def test_robust_losses_beat_the_square_under_flips(cli):
     cli("run experiment=robust_loss runs=20 alphas=[4,8] out=a")
-    squared, huber, absolute = map(means, load("a"))
-    assert (squared > 3 * np.maximum(huber, absolute)).all()
+    errors = dict(zip(load("a").labels, map(means, load("a")), strict=True))
+    assert (errors.pop("squared") > 3 * np.maximum(*errors.values())).all()
     assert "differs" not in {row["verdict"] for row in load("a").rows()}

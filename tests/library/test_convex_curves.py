@@ -117,7 +117,7 @@ def test_the_verdict_is_withheld_where_rare_runs_or_examples_rule():
 @pytest.mark.slow
 def test_exact_recovery_is_seen_and_not_judged():
     curve = learning_curve(
-        Linear(), Linear(), EmpiricalRisk(Absolute()), flip=0.05, runs=20, alphas=[1.3, 3]
+        Linear(), Linear(), EmpiricalRisk(Absolute()), flip=0.05, runs=20, alphas=[1.2, 3]
     )
     assert curve.values("generalization_error")[:, 1].max() < 1e-10
     assert verdicts(curve, "generalization_error") == ["inconclusive", "no theory"]

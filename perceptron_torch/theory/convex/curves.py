@@ -26,6 +26,8 @@ def solutions(
             failed_at = np.nan if solution else alphas[i]
             if solution:
                 yield i, solution
+            elif equations.is_at_a_wall:
+                return
 
 
 def best_penalties(

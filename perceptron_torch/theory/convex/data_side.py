@@ -54,7 +54,7 @@ class DataSide:
             if is_sign_teacher and not blurs
             else AnyTeacher(labels, level, isinstance(shape, OfResidual))
         )
-        self.has_true_labels = not blurs
+        self.has_true_labels, self.is_noiseless = not blurs, not labels.output_noise
         self._y = torch.tensor(self.law.labels)
 
     @cached_property

@@ -22,6 +22,7 @@ _TOLERANCE = 1e-8  # on the equations, which are relative
 _FINE_ENOUGH, _USABLE = 1e-6, 2e-3  # how far a finer rule may move them
 _MOST_WORK = 4000  # labels, times the halvings of their panels
 _HALVINGS = 6
+_WALL = 150  # of d ln D/d ln α; a step that fails there is not halved again
 _SMALLEST_ANGLE = 1e-6
 
 
@@ -83,6 +84,17 @@ class Equations:
             self._start(alpha)
         return self._walk(alpha, penalty, _HALVINGS) if self._path else None
 
+    @property
+    def is_at_a_wall(self) -> bool:
+        """Whether D was last seen running to 0 or to ∞ along the loads, as at a transition."""
+        if len(self._path) < 2 or self._path[0].penalty != self._path[1].penalty:
+            return False
+        before, last = self._path
+        can_vanish = self.data.is_noiseless and last.D < 0.01 * last.R**2
+        can_diverge = not last.penalty
+        change, step = abs(math.log(last.D / before.D)), abs(math.log(last.alpha / before.alpha))
+        return change > _WALL * step + 1e-3 and (can_vanish if last.D < before.D else can_diverge)
+
     def graph(self, solution: Solution) -> Graph:
         return self.data.graph(solution.R, solution.D, solution.V)
 
@@ -105,7 +117,11 @@ class Equations:
         if not is_long and (found := self._root(alpha, penalty, self._guess(alpha, penalty))):
             return found
         halvings -= not is_long
-        if halvings < 0 or not self._walk(*half_way, halvings):
+        if (
+            halvings < 0
+            or (self.is_at_a_wall and not is_long)
+            or not self._walk(*half_way, halvings)
+        ):
             return None
         return self._walk(alpha, penalty, halvings)
 

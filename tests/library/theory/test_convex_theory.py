@@ -144,3 +144,9 @@ def test_kinks_are_found_in_the_residual_and_in_the_margin():
     torch.testing.assert_close(tube.jumps(labels), labels.new_full((40, 2), 3))
     margin = shape_of(LossFunction(lambda h, y: (0.7 - y * h).relu()), labels)
     torch.testing.assert_close(margin.kinks(labels), 0.7 / labels[:, None])
+
+
+def test_each_load_of_a_predicted_curve_is_solved_and_not_interpolated():
+    rows = predicted_curve(*SIGNS, EmpiricalRisk(), alphas=[1.99, 2, 2.01, 2.02], flip=0.05)
+    (found,) = (row["value"] for row in rows if (row["metric"], row["alpha"]) == ("Q", 2))
+    assert found == pytest.approx(3.86479807, rel=1e-8)
