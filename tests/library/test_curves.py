@@ -43,7 +43,9 @@ def test_a_run_depends_on_nothing_but_its_seed_and_number(way):
     assert torch.equal(before, torch.get_rng_state())
 
     assert_same_values(small_curve(way, runs=1), whole, runs=slice(1))
-    assert_same_values(small_curve(way, alphas=3), whole, loads=slice(1, 2))
+    # A smooth loss starts from the load before. Each W is certified to 1e-6, and so Q to 2e-6.
+    tolerance = 4e-6 if way == "logistic" else 1e-7
+    assert_same_values(small_curve(way, alphas=3), whole, loads=slice(1, 2), tolerance=tolerance)
     assert_same_values(small_curve(way, alphas=0.6), whole, loads=slice(1))
     assert not np.allclose(small_curve(way, seed=1).values("R"), whole.values("R"))
 
