@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from .. import _checks
 from .derivatives import BY_HAND, Derivatives
 
-_FIX = "an elementwise function loss(field, label), written in torch, that keeps their dtype"
+_FIX = "an elementwise function loss(field, label), written in torch"
 
 
 class LossFunction:
@@ -79,7 +79,9 @@ class LossFunction:
                 "does not give one value for each example: leave out the mean, or set "
                 'reduction="none"'
             )
-        if values.dtype != h.dtype or not part.allclose(values[1, ::3], equal_nan=True):
+        if values.dtype != h.dtype:
+            raise self.refuse(f"turns float64 into {values.dtype}: keep the field's dtype")
+        if not part.allclose(values[1, ::3], equal_nan=True):
             raise self.refuse(f"is not allowed: use {_FIX}")
         if not slopes.any() and values.amax() > values.amin():
             raise self.refuse("has no gradient to follow: use a convex one, such as the hinge")

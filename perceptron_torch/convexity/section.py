@@ -26,16 +26,24 @@ class Section:
     """ℓ(·, y), tabulated as far as it is finite and its slope stays below 1e30."""
 
     def __init__(self, loss: LossFunction, label: float) -> None:
+        self.label = label
         self._loss, self._label = loss, torch.tensor(label, dtype=torch.float64)
         h = spread_out(3000)
-        values, slopes = loss.value(torch.tensor(h), self._label).numpy(), self._slope(h)
+        try:
+            values, slopes = loss.value(torch.tensor(h), self._label).numpy(), self._slope(h)
+        except (ValueError, RuntimeError, AssertionError) as error:
+            cause = str(error).partition("\n")[0]
+            raise loss.refuse(
+                f"fails at the label {label:g} ({cause}): use labels in its domain"
+            ) from error
         is_finite = np.isfinite(values) & np.isfinite(slopes)
         if not is_finite[abs(h) < min(_NEAR, _NEAR / max(abs(label), 1e-300))].all():
             raise loss.refuse(
                 f"is infinite or NaN at the label {label:g}, for some fields: use labels in its "
                 "domain, and a loss that is finite at any field"
             )
-        outside = h[~is_finite | ((abs(slopes) > _STEEPEST) & (abs(h) > 0.1))]
+        # Autograd's second derivative squares what overflows, and so fails at half the field.
+        outside = np.append(0.45 * h[~is_finite], h[(abs(slopes) > _STEEPEST) & (abs(h) > 0.1)])
         kept = (h > outside[outside < 0].max(initial=-np.inf)) & (
             h < outside[outside > 0].min(initial=np.inf)
         )
@@ -62,6 +70,15 @@ class Section:
     def wanted_sign(self) -> Array:
         """[1]: +1 if the loss never rises with the field, −1 if it never falls, and else 0."""
         return np.array([float((self.slopes <= 0).all()) - (self.slopes >= 0).all()])
+
+    @property
+    def has_a_flat_minimum(self) -> bool:
+        return bool((self.slopes == 0).sum() > 1)
+
+    @property
+    def is_least_at_zero(self) -> bool:
+        before, after = self._slope(np.array([-BESIDE, BESIDE]))
+        return bool(before <= 0 <= after)
 
     @property
     def is_steep(self) -> bool:

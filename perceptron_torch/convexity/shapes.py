@@ -7,11 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .._checks import SettingError
 from .._quadrature import Array
 from .function import LossFunction
 from .section import Section
 
 _FEW_LABELS = 16
+_SOLVERS_ERROR = 1e-5  # of the fields' size
 _PROBES = 7  # labels that stand for many
 
 
@@ -46,7 +48,7 @@ class Shape(ABC):
     def obstacle(self) -> str:
         """Why no minimum can be certified, and no theory computed, if so."""
         if not self.is_convex:
-            return f"loss={self.loss.name} is not convex"
+            return f"loss={self.loss.name} is not convex, or has rounding errors that make it so"
         if self.has_kinks and not self.knows_its_kinks:
             return (
                 f"loss={self.loss.name} has kinks that lie neither at a fixed h − y nor a fixed yh"
@@ -57,12 +59,18 @@ class Shape(ABC):
         """[...]: the direction in which each label's field can grow for ever at no cost, or 0."""
         return torch.zeros_like(y)
 
+    @abstractmethod
     def require_domain(self, y: Tensor) -> None:
-        if (y < 0).any() and takes_zero_and_one(self.loss):
-            raise self.loss.refuse(
-                "has no lower bound for a negative label: use labels from 0 up, or write the loss "
-                "for ±1, with (1 + label) / 2 as its label"
-            )
+        """Refuse labels for which the loss cannot be meant."""
+
+    def on_kinks(self, h: Tensor, y: Tensor) -> Tensor:
+        """Fields [..., P], with those that a solver has left just beside a kink put on it."""
+        if self.obstacle:
+            return h
+        near = _SOLVERS_ERROR * h.square().mean(-1, keepdim=True).sqrt()
+        for kink, jump in zip(self.kinks(y).unbind(-1), self.jumps(y).unbind(-1), strict=True):
+            h = torch.where(((h - kink).abs() < near) & (jump > 0), kink, h)
+        return h
 
 
 class OfResidual(Shape):
@@ -91,6 +99,11 @@ class OfMargin(Shape):
         return y.sign() * self.sections[0].wanted_sign.item()
 
     def require_domain(self, y: Tensor) -> None:
+        if self.is_convex and self.sections[0].is_least_at_zero:
+            raise self.loss.refuse(
+                "is least at the field 0, so W = 0 minimises it for any examples: ask for a "
+                "margin, as the hinge does, or learn with trainer=Online()"
+            )
         if (y == 0).any() or ((y > 0).all() and (y != 1).any()):
             raise self.loss.refuse(
                 f"needs labels of both signs and none that is 0, and these run from {y.min():g} "
@@ -118,6 +131,14 @@ class ByLabel(Shape):
     def wanted_signs(self, y: Tensor) -> Tensor:
         return self.fields(lambda section: section.wanted_sign, y)[..., 0] * self.knows_its_kinks
 
+    def require_domain(self, y: Tensor) -> None:
+        unbounded = [section.label for section in self.sections if not section.is_bounded]
+        if unbounded and takes_zero_and_one(self.loss):
+            fix = "; labels ±1 become 0 and 1 as (1 + labels) / 2" * bool(unbounded[0] == -1)
+            raise self.loss.refuse(
+                f"has no lower bound at the label {unbounded[0]:g}: use labels in its domain{fix}"
+            )
+
 
 def shape_of(loss: LossFunction, labels: Tensor) -> Shape:
     """For these labels, of any shape. A few of them stand for many."""
@@ -143,7 +164,11 @@ def shape_of(loss: LossFunction, labels: Tensor) -> Shape:
 
 def takes_zero_and_one(loss: LossFunction) -> bool:
     """Like the cross-entropy or Poisson's loss: bounded below at 0 and 1, and not at −1."""
-    try:
-        return [Section(loss, y).is_bounded for y in (-1.0, 0.0, 1.0)] == [False, True, True]
-    except (ValueError, RuntimeError, AssertionError):
-        return False
+
+    def is_bounded_at(label: float) -> bool:
+        try:
+            return Section(loss, label).is_bounded
+        except SettingError:
+            return False
+
+    return is_bounded_at(0) and is_bounded_at(1) and not is_bounded_at(-1)

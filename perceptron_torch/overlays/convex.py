@@ -1,6 +1,5 @@
 """The replica theory of empirical risk and of maximal stability, on white or correlated inputs."""
 
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -10,6 +9,7 @@ import torch
 from .. import finite_size
 from .._quadrature import Array
 from ..activations import Linear, Sign
+from ..convexity.section import BESIDE
 from ..convexity.shapes import OfMargin, OfResidual
 from ..predictions import Findings, Prediction, Remark, overlay_of
 from ..problems.anisotropic import Anisotropic
@@ -29,7 +29,7 @@ from ..theory.convex.curves import solutions
 from ..theory.convex.data_side import Graph
 from ..theory.convex.equations import Equations, Solution
 from ..trainers import EmpiricalRisk, MaximalStability, risk_on_tables  # noqa: F401  (registers)
-from ..trainers.risk_with_teacher import TIE, ConvexProcedure, RiskProcedure, StabilityProcedure
+from ..trainers.risk_with_teacher import ConvexProcedure, RiskProcedure, StabilityProcedure
 from . import samples
 from .bayes import bayes_bound
 from .least_squares import chosen_line
@@ -50,15 +50,17 @@ def _empirical_risk(procedure: RiskProcedure, alphas: Array) -> Findings:
     if shape.obstacle:
         return [shape.obstacle, *_bound(procedure, alphas)]
     penalties = _penalties(procedure, alphas)
-    if isinstance(shape, OfResidual):  # of the many exact fits, the solver finds the shortest
+    if isinstance(shape, OfResidual) and not shape.sections[0].has_a_flat_minimum:
+        # Of the many exact fits, the solver finds the shortest.
         penalties[(penalties == 0) & (alphas < procedure.equations().prior.rank)] = _VANISHING
     columns = _along(procedure, alphas, penalties, lambda *at: _risk_metrics(procedure, *at))
     where = "there is no minimiser, or " if not penalties.all() else ""
     cause = f"{where}the student is exact or zero, or the integrals do not settle"
     found = _findings(procedure, alphas, columns, cause)
     if any(section.is_steep for section in shape.sections):
+        without_a_margin = Prediction({}, nearby=[{TEST_LOSS: np.nan}])
         found += [
-            Prediction({}, nearby=[{TEST_LOSS: np.nan}]),
+            without_a_margin,
             Remark("No verdict on test_loss: for so steep a loss, rare examples rule it."),
         ]
     return [*found, *chosen_line(procedure, PENALTY, penalties)]
@@ -81,8 +83,7 @@ def _risk_metrics(
     metrics = _mean(TRAINING_LOSS, graph, losses) | _learning_error(procedure, graph)
     metrics[TEST_LOSS] = float(data.test_loss(np.array(solution.R), np.array(solution.D)))
     if procedure.problem.has_sign_labels:
-        tie = TIE * math.sqrt(graph.mean(graph.fields**2))
-        metrics |= _mean(MISCLASSIFIED, graph, graph.labels * graph.fields <= tie)
+        metrics |= _mean(MISCLASSIFIED, graph, graph.labels * graph.fields <= 2 * BESIDE)
     return metrics
 
 

@@ -69,6 +69,8 @@ class EmpiricalRisk(Trainer):
                 "penalty=0 leaves no minimiser, or no single one, since the examples are "
                 "separable: use a penalty above 0, or MaximalStability()"
             )
+        if not solution.weight.isfinite().all():
+            raise shape.loss.refuse("overflows on these examples: standardise inputs and targets")
         fit = hand_over(student, data, solution)
         if not solution.certified.all():
             cause = shape.obstacle or "standardise the examples, or raise the penalty"

@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 from .. import _checks
-from .._fitting import require_number
 from ..convexity.function import LossFunction
 from ..convexity.shapes import OfMargin, OfResidual, shape_of, takes_zero_and_one
 from ..problems.base import Examples
@@ -40,20 +39,15 @@ class RiskOnTable(ConvexOnTable):
     """Classes become the labels that the loss takes: ±1, or 0 and 1."""
 
     def prepare(self) -> None:
-        table, loss = self.problem, LossFunction(self.trainer.loss)
-        self.penalty = require_number("penalty", self.trainer.penalty)
-        # With other labels than its own, a loss may be infinite.
-        takes_bits = takes_zero_and_one(loss)
-        form = None if takes_bits else type(shape_of(loss, torch.tensor([-1.0, 1.0])))
-        if form is OfMargin and not table.classes:
-            raise loss.refuse(
-                'is for classes, and these are numbers: use loss=Huber(), or task="classification"'
-            )
-        self.rest: float | None = None  # the label of the other classes, if not the table's own
-        if table.classes and form is not OfResidual:
-            self.rest = 0.0 if takes_bits else -1.0
-            self.notes += [f"The loss sees a class as 1 and the rest as {self.rest:g}."]
-        self.notes += [_NOT_THE_LABELS] * (form is not OfResidual and bool(table.classes))
+        table, self.penalty = self.problem, self.trainer.penalty
+        if self.penalty == "optimal":
+            _checks.refuse("penalty", "optimal", "a number, since a table has no teacher")
+        self.rest = _label_of_the_rest(LossFunction(self.trainer.loss), table)
+        if self.rest is not None:
+            self.notes += [
+                f"The loss sees a class as 1 and the rest as {self.rest:g}.",
+                _NOT_THE_LABELS,
+            ]
         self.shape = checked_shape(self.trainer.loss, self._labels(torch.tensor(table.targets)))
         self.unconverged_runs = uncertified_because(self.shape, self.penalty)
         if self.rest is not None and table.has_bias and not self.shape.obstacle:
@@ -89,11 +83,23 @@ class RiskOnTable(ConvexOnTable):
         return total / (self.problem.size - count)
 
 
+def _label_of_the_rest(loss: LossFunction, table: Table) -> float | None:
+    """For the classes that an output should reject. None keeps the table's own labels."""
+    if takes_zero_and_one(loss):
+        return 0.0 if table.classes else None
+    shape = shape_of(loss, torch.tensor([-1.0, 1.0]))
+    if isinstance(shape, OfMargin) and not table.classes:
+        raise loss.refuse(
+            'is for classes, and these are numbers: use loss=Huber(), or task="classification"'
+        )
+    return -1.0 if table.classes and not isinstance(shape, OfResidual) else None
+
+
 @procedure_of(MaximalStability, Table)
 class StabilityOnTable(ConvexOnTable):
     """With several classes, the least stability of any, and the mean share of support vectors."""
 
-    unconverged_runs = "miss a class or are not separable, and so have no maximal stability"
+    unconverged_runs = "have no certified margin, as where a class is missing or not separable"
 
     def prepare(self) -> None:
         if not self.problem.classes:

@@ -36,7 +36,6 @@ from ..theory.convex.equations import WHITE, Equations, Prior, Solution
 from .empirical_risk import EmpiricalRisk, checked_shape, uncertified_because
 from .maximal_stability import MaximalStability
 
-TIE = 1e-5  # of the fields' size; a kink at 0 holds fields this near it, and they count as wrong
 _ONE_SEARCH = threading.Lock()  # chunks run side by side, and all want the best penalties
 
 
@@ -132,14 +131,13 @@ class RiskProcedure(ConvexProcedure):
     def _metrics(
         self, X: Tensor, y: Tensor, weight: Tensor, source: TeacherSource
     ) -> dict[str, Values]:
-        h = (weight.unsqueeze(1) @ X.mT).squeeze(1)
+        h = self.shape.on_kinks((weight.unsqueeze(1) @ X.mT).squeeze(1), y)
         metrics: dict[str, Values] = {TRAINING_LOSS: self.shape.loss.value(h, y).mean(1)}
         if self.has_gaussian_fields and not self.shape.obstacle:
             # As for the generalization error, a run's own R and D give it exactly.
             metrics[TEST_LOSS] = self.data_side.test_loss(*map(as_numpy, source.measure(weight)))
         if self.problem.has_sign_labels:
-            tie = TIE * h.square().mean(1, keepdim=True).sqrt()
-            metrics[MISCLASSIFIED] = (y * h <= tie).double().mean(1)
+            metrics[MISCLASSIFIED] = (y * h <= 0).double().mean(1)
         return metrics
 
     def _is_always_separable(self) -> bool:
@@ -151,7 +149,7 @@ class RiskProcedure(ConvexProcedure):
 
 @procedure_of(MaximalStability, Planted)
 class StabilityProcedure(ConvexProcedure):
-    unconverged_runs = "have examples that are not separable, and so no maximal stability"
+    unconverged_runs = "have no certified margin, as where the examples are not separable"
 
     def prepare(self) -> None:
         self.problem.require_sign_labels("trainer=MaximalStability")

@@ -186,3 +186,33 @@ def test_runs_that_miss_a_class_are_counted():
 def test_numbers_are_not_taken_for_classes(trainer):
     with pytest.raises(SettingError, match="classes"):
         data_curve(FEATURES, FEATURES.sum(1), trainer)
+
+
+@pytest.mark.parametrize(
+    ("naive", "careful"),
+    [
+        (lambda h, y: torch.log(1 + torch.exp(-y * h)), Logistic()),
+        (lambda h, y: torch.log(1 + h.exp()) - (1 + y) / 2 * h, Logistic()),
+        (lambda h, y: (h - y).cosh().log(), log_cosh),
+    ],
+)
+def test_a_loss_that_overflows_far_out_gives_the_same_curve(naive, careful):
+    one, other = (
+        learning_curve(*SIGNS, EmpiricalRisk(loss), n=20, runs=3, alphas=2)
+        for loss in (naive, careful)
+    )
+    found, expected = ([[row["mean"], row["theory"]] for row in c.rows()] for c in (one, other))
+    np.testing.assert_allclose(found, expected, rtol=1e-5)
+
+
+def test_an_exact_fit_has_no_training_loss():
+    curve = learning_curve(
+        Tanh(), Linear(), EmpiricalRisk(Absolute(), 0), n=60, runs=30, alphas=0.5
+    )
+    assert verdicts(curve, "training_loss") == ["agrees"]
+
+
+@pytest.mark.slow
+def test_narrow_margins_are_certified():
+    curve = learning_curve(*SIGNS, MaximalStability(), runs=100, alphas=10)
+    assert {row["unconverged"] for row in curve.rows()} == {0}

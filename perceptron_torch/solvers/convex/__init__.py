@@ -21,8 +21,9 @@ def minimise(
         return _with_single_classes(shape, X, y, penalty, is_one_class)
     centre = X.mean(1, keepdim=True) if has_bias else None
     if centre is not None:  # the bias takes up the columns' means
-        X, start = X - centre, None
-    basis = _row_space(X, penalty)
+        varies = (X[:, :1] != X).any(1, keepdim=True)  # or the mean's rounding would remain
+        X, start = (X - centre) * varies, None
+    basis = _span_of_few(X) if penalty else _whitening(X)
     if basis is not None:
         X = X @ basis
         start = None if start is None or not penalty else (start.unsqueeze(1) @ basis).squeeze(1)
@@ -59,15 +60,18 @@ def _with_single_classes(
     return whole
 
 
-def _row_space(X: Tensor, penalty: float) -> Tensor | None:
-    """A basis [runs, N, r] of the only weights that matter, where that helps.
+def _span_of_few(X: Tensor) -> Tensor | None:
+    """An orthonormal basis [runs, N, P] of the examples, if they are so few that it saves time."""
+    _, count, n = X.shape
+    return torch.linalg.qr(X.mT).Q if 3 * count <= n else None
 
-    With a penalty it is orthonormal, and saves time on few examples. Without one it makes the
-    columns orthonormal, and of all weights with the same fields it spans the shortest.
+
+def _whitening(X: Tensor) -> Tensor:
+    """A basis [runs, N, r] in which the columns are orthonormal.
+
+    Of all weights with the same fields, it spans the shortest.
     """
     _, count, n = X.shape
-    if penalty:
-        return torch.linalg.qr(X.mT).Q if 3 * count <= n else None
     # The rank is taken at equal sizes, so that one column's units do not erase another.
     sizes = X.norm(dim=1, keepdim=True)
     sizes = torch.where(sizes > 0, sizes, 1)

@@ -5,6 +5,7 @@ term is `rise`, between 0 and J, and `room` is J − rise. The distance h − b 
 All four stay positive, while rise·below and room·above are led to 0 together.
 """
 
+import math
 from typing import NamedTuple
 
 import torch
@@ -15,6 +16,7 @@ from .objective import Objective, Solution, line_search
 
 _MAX_STEPS = 100
 _TO_THE_BOUNDARY = 0.995
+_STIFFEST = 1e12  # times the penalty
 _ROUNDING = 1e-13  # of the fields; an example so near its kink is on it
 
 
@@ -50,7 +52,9 @@ class _Point:
         self.is_curved = any(section.is_curved for section in objective.shape.sections)
         self.slopes = self.slopes_at(self.h)
         self.gradient = objective.gradient(W, self.slopes)
-        self.stiffness = is_kink / (kinks.below / kinks.rise + kinks.above / kinks.room)
+        # Beside a much stiffer kink, the penalty would be lost in the Hessian's rounding.
+        give = objective.input_power[:, None, None] / (_STIFFEST * (objective.penalty or math.inf))
+        self.stiffness = is_kink / (kinks.below / kinks.rise + kinks.above / kinks.room + give)
         self.smooth_curvatures = torch.zeros_like(self.h)
         if self.is_curved:
             self.smooth_curvatures = objective.shape.loss.curvature(

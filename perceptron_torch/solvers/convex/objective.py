@@ -1,6 +1,7 @@
 """The function that is minimised, and the certificate that its minimum is reached."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor
 from ...convexity.shapes import Shape
 
 ACCURACY = 1e-6  # of the weights, relative to their length
+_BESIDE_A_BIAS = 1e-5  # weights count as long enough to give fields of this share of it
 
 
 class Solution(NamedTuple):
@@ -31,6 +33,12 @@ class Objective:
         if has_bias:
             self.penalties[:, -1] = 0
         self._wanted_signs = torch.zeros_like(y) if penalty else shape.wanted_signs(y)
+
+    @cached_property
+    def input_power(self) -> Tensor:
+        """[runs]: the mean |x|² of an example, without the column of the bias."""
+        inputs = self.X[..., :-1] if self.has_bias else self.X
+        return (inputs.norm(dim=(1, 2)) ** 2 / self.X.shape[1]).clamp(min=1e-100)
 
     def fields(self, W: Tensor) -> Tensor:
         return (W.unsqueeze(1) @ self.X.mT).squeeze(1)
@@ -89,7 +97,10 @@ class Objective:
         """Without a penalty, the columns are orthonormal, and the mean curvature tells its size."""
         if not self.penalty and curvatures is not None:
             return ACCURACY**2 * curvatures.mean(1) * W.square().sum(1) / 20
-        return ACCURACY**2 * (self.penalties * W.square()).sum(1) / 2
+        size = (self.penalties * W.square()).sum(1)
+        if self.has_bias:  # the minimum may be a bias alone, with W = 0
+            size = size + self.penalty * (_BESIDE_A_BIAS * W[:, -1]) ** 2 / self.input_power
+        return ACCURACY**2 * size / 2
 
     def is_separated(self, fields: Tensor) -> Tensor:
         """Whether these fields prove that no one W is best, since a longer one is as good."""

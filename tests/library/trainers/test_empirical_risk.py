@@ -143,6 +143,10 @@ def cross_entropy(h, y):
     return torch.nn.functional.binary_cross_entropy_with_logits(h, y, reduction="none")
 
 
+def of_probabilities(h, y):
+    return torch.nn.functional.binary_cross_entropy(h.sigmoid(), y, reduction="none")
+
+
 def weighted(h, y):
     return torch.where(y > 0, 2, 1) * Logistic()(h, y)
 
@@ -153,7 +157,11 @@ def weighted(h, y):
         (EmpiricalRisk(Hinge()), NOISY > 0, r"2 \* labels - 1"),
         (EmpiricalRisk(Logistic()), 1 + (NOISY > 0), "both signs"),
         (EmpiricalRisk(Logistic()), 1 / (1 + np.exp(NOISY)), "both signs"),
-        (EmpiricalRisk(cross_entropy), np.sign(NOISY), "negative label"),
+        (EmpiricalRisk(cross_entropy), np.sign(NOISY), "no lower bound at the label -1"),
+        (EmpiricalRisk(cross_entropy), 1 + (NOISY > 0), "no lower bound at the label 2"),
+        (EmpiricalRisk(of_probabilities), np.sign(NOISY), "fails at the label -1"),
+        (EmpiricalRisk(lambda h, y: (-y * h).relu()), np.sign(NOISY), "W = 0 minimises"),
+        (EmpiricalRisk(lambda h, y: (h - y).cosh().log()), 1000 * NOISY, "overflows"),
         (EmpiricalRisk(Logistic(), 0), np.sign(FIELDS), "separable"),
         (EmpiricalRisk(Hinge(), 0), np.sign(FIELDS), "separable"),
         (EmpiricalRisk(weighted, 0), np.sign(FIELDS), "separable"),
@@ -206,3 +214,27 @@ def test_unknown_kinks_still_come_near_the_minimum():
         EmpiricalRisk(lambda h, y: (h - y**3).abs()).fit(student, S, NOISY)
     exact = fitted(EmpiricalRisk(Absolute()), NOISY**3)[0, :N] * N**0.5
     np.testing.assert_allclose(student.weight.detach(), exact, atol=1e-2)
+
+
+@pytest.mark.parametrize("loss", [Squared(), Absolute()])
+def test_a_constant_column_beside_a_bias_changes_nothing(loss):
+    with_constant, with_zeros = (np.hstack([S[:, 1:], np.full((60, 1), c)]) for c in (0.7, 0))
+    one, other = (
+        fitted(EmpiricalRisk(loss, 0), NOISY, X, bias=True) for X in (with_constant, with_zeros)
+    )
+    np.testing.assert_allclose(one, other, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("loss", "targets", "bias"),
+    [(Hinge(), np.where(np.arange(60) < 1, 1, -1), -1), (Squared(), np.full(60, 0.3), 0.3)],
+)
+def test_a_minimum_that_is_a_bias_alone_is_certified(loss, targets, bias):
+    inputs = np.vstack([S.mean(0), S[1:]])
+    weights = fitted(EmpiricalRisk(loss), targets, inputs, bias=True)
+    np.testing.assert_allclose(weights[0], [0] * N + [bias], atol=1e-9)
+
+
+@pytest.mark.parametrize("loss", [Absolute(), lambda h, y: (h - y).abs() + (h - y) ** 2])
+def test_kinks_are_certified_under_a_tiny_penalty(loss):
+    assert EmpiricalRisk(loss, 1e-7).fit(Student(N), S[:15], NOISY[:15]).converged
