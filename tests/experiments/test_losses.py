@@ -22,6 +22,7 @@ def means(curve):
     return curve.values(curve.metrics[0]).mean(0)
 
 
+@pytest.mark.slow
 def test_a_users_function_with_keys_equals_the_built_in_loss(cli):
     write("my_losses.py", "def hinge(h, y, margin):\n    return (margin - y * h).relu()\n")
     write("mine/loss/own.yaml", "_target_: my_losses.hinge\nmargin: 1\n")

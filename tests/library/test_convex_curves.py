@@ -96,6 +96,7 @@ def test_a_loss_that_is_not_convex_is_simulated_and_never_judged():
     assert "not convex" in curve.notes[0]
 
 
+@pytest.mark.slow
 def test_separable_samples_without_a_penalty_are_counted():
     curve = learning_curve(*SIGNS, EmpiricalRisk(penalty=0), flip=0.2, **TINY | {"alphas": [1, 8]})
     assert [row["unconverged"] for row in curve.rows() if row["metric"] == "Q"] == [5, 0]
@@ -103,6 +104,7 @@ def test_separable_samples_without_a_penalty_are_counted():
     assert any("no minimiser" in note and "5 at α = 1." in note for note in curve.notes)
 
 
+@pytest.mark.slow
 def test_the_verdict_is_withheld_where_rare_runs_or_examples_rule():
     scattered = learning_curve(*SIGNS, EmpiricalRisk(penalty=0.001), flip=0.05, runs=40, alphas=4)
     assert verdicts(scattered, "classification_error") != ["differs"]

@@ -79,6 +79,7 @@ def test_two_eigenvalues_as_in_loureiro_et_al():
     assert pytest.approx((1.943204, 5.166349), rel=1e-6) == (found.R, found.R**2 + found.D)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("inputs", ["ising", PowerLaw(0.7)])
 @pytest.mark.parametrize(
     ("penalty", "other"), [(0.3, Ridge(0.3)), (0, Pseudoinverse()), ("optimal", Ridge("optimal"))]
@@ -123,12 +124,14 @@ def test_the_limit_of_separability_ends_one_theory_and_begins_the_other(trainer,
     assert solved & set(loads) == {loads[isinstance(trainer, EmpiricalRisk)]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("loss", "error"), [(Logistic(), 0.218032256), (Hinge(), 0.220395594)])
 def test_the_best_penalty(loss, error):
     found = theory(*SIGNS, EmpiricalRisk(loss, "optimal"), 2, flip=0.05)
     assert found["classification_error"] == pytest.approx(error, rel=1e-5)
 
 
+@pytest.mark.slow
 def test_the_line_between_the_loads_is_as_if_solved_there():
     job = job_of(Tanh(2), Linear(), EmpiricalRisk(Huber(0.3)), [1, 2], flip=0.1)
     line = job.predict()
