@@ -71,7 +71,7 @@ def advice(rows: Sequence[Row]) -> list[str]:
     >>> setting = activations.Tanh(), activations.Linear(), trainers.Ridge()
     >>> rows = learning_curve(*setting, alphas=3, n=20, runs=10).rows()
     >>> advice(rows)  # doctest: +ELLIPSIS
-    ['Nothing differs, but 5 rows are inconclusive because ...; n=70 runs=100 would decide them.']
+    ['Nothing differs, but 5 rows are inconclusive because ...; n=150 runs=70 would decide them.']
     """
     undecided = [row for row in rows if row["runs_to_decide"] is not None]
     within_reach = [row for row in undecided if row["runs_to_decide"] < math.inf]
