@@ -7,9 +7,10 @@ from collections.abc import Iterable
 
 import torch
 
-from . import bias, growth, speed, tables
+from . import bias, growth, speed, tables, verdicts
 
-PARTS = ("W1", "W2", "W3", "tables", "growth", "cuda", "bias")
+PARTS = ("W1", "W2", "W3", "tables", "growth", "cuda")
+ON_REQUEST = ("bias", "verdicts")
 
 
 def show(header: list[str], rows: Iterable[list[str]]) -> bool:
@@ -24,7 +25,7 @@ def show(header: list[str], rows: Iterable[list[str]]) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS[:-1])
+    parser.add_argument("--only", nargs="+", choices=PARTS + ON_REQUEST, default=PARTS)
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     options = parser.parse_args()
     print(f"torch {torch.__version__}, {platform.machine()}, {options.threads} threads")
@@ -40,6 +41,8 @@ def main() -> None:
     if "bias" in options.only:
         columns = ["case", "inputs", "worst row", "bias / allowance", ""]
         sound.append(show(columns, bias.measure_all()))
+    if "verdicts" in options.only:
+        sound.append(show(verdicts.COLUMNS, verdicts.measure_all()))
     if "cuda" in options.only and torch.cuda.is_available():
         sound.append(show(header, speed.compare_devices()))
     elif "cuda" in options.only:
@@ -47,7 +50,7 @@ def main() -> None:
     sys.exit(
         0
         if all(sound)
-        else "an answer differs from its peer's, or a budget or an allowance was exceeded"
+        else "an answer differs from its peer's, or a budget, an allowance or a count was exceeded"
     )
 
 
