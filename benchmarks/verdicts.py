@@ -64,9 +64,11 @@ def _measure_verdicts(curves: list[tuple[Case, Curve]]) -> Iterator[list[str]]:
 
 def _measure_advice(first_seed: int, settings: int) -> Iterator[list[str]]:
     """Small curves, each run again at the size that it advises, with another seed."""
-    advised = left = out_of_reach = 0
+    wide = unadvised = advised = left = out_of_reach = 0
     for case, small in with_a_theory(first_seed, settings, _SMALL_SIZES):
-        rows = [row for row in small.rows() if row["runs_to_decide"]]
+        open_rows = _inconclusive_for_their_margin(small)
+        rows = [row for row in open_rows if row["runs_to_decide"]]
+        wide, unadvised = wide + len(open_rows), unadvised + len(open_rows) - len(rows)
         within_reach = [row for row in rows if row["runs_to_decide"] < math.inf]
         out_of_reach += len(rows) - len(within_reach)
         if not within_reach:
@@ -75,8 +77,19 @@ def _measure_advice(first_seed: int, settings: int) -> Iterator[list[str]]:
         large = case.curve(n=n, runs=runs, alphas=list(small.alphas), seed=10**6)
         advised += len(within_reach)
         left += sum(_verdict_like(row, large) == INCONCLUSIVE for row in within_reach)
+    yield _row("a row with too wide a margin gets no advice", unadvised, wide, most=0)
     yield _row("an advised row stays inconclusive", left, advised, most=advised // 10)
     yield _row("no affordable size decides a row", out_of_reach, advised + out_of_reach)
+
+
+def _inconclusive_for_their_margin(curve: Curve) -> list[Row]:
+    """And not for a pole, a step limit or a theory that is not valid."""
+    valid = set(curve.alphas[curve.theory.valid])
+    return [
+        row
+        for row in curve.rows()
+        if row["verdict"] == INCONCLUSIVE and row["alpha"] in valid and not row["unconverged"]
+    ]
 
 
 def _verdict_like(row: Row, curve: Curve) -> str:

@@ -60,14 +60,15 @@ def heavy_tail_share(kurtosis: float, examples: Array) -> Array:
     return max(kurtosis - _GAUSSIAN_KURTOSIS, 0) / (3 * examples)
 
 
-def label_sizes(kurtosis: float, examples: Array) -> list[tuple[Array, float]]:
+def label_sizes(kurtosis: float, examples: Array, modes: Array) -> list[tuple[Array, float]]:
     """How large a sample's labels are against the true ones: five factors, with their chances.
 
-    Their mean square is taken as log-normal, of relative variance (κ − 1)/P. That matters where a
-    trainer has a scale of its own, as the sphere or ε is: with exp(x), Q = 10 and 30 examples,
-    a few samples outgrow the sphere, and the mean learning error is five times its theory.
+    Their mean square in so many of the P directions has the relative variance (κ − 3)/P + 2/modes,
+    and is taken as log-normal. That matters where a trainer has a scale of its own, as the sphere
+    or ε is: with exp(x), Q = 10 and 30 examples, a few samples outgrow the sphere, and the mean
+    learning error is five times its theory.
     """
-    spread = np.sqrt(np.log1p((max(kurtosis, _GAUSSIAN_KURTOSIS) - 1) / examples))
+    spread = np.sqrt(np.log1p(max(kurtosis - _GAUSSIAN_KURTOSIS, 0) / examples + 2 / modes))
     nodes, weights = hermegauss(5)
     chances, squares = weights / weights.sum(), np.exp(np.outer(nodes, spread))
     return list(zip(np.sqrt(squares / (chances @ squares)), chances, strict=True))
@@ -112,6 +113,15 @@ def spares_the_softest_modes(epsilon: Array, residual: float, count: Array) -> A
     """
     modes = 2 * count * epsilon / (residual or 1e-300)
     return modes >= 2 * _POLE_WIDTH
+
+
+def fitted_modes(examples: Array, n: int) -> Array:
+    """The error above its minimum, which ε bounds, is the labels' part in min(P, N) directions.
+
+    So it scatters more than all labels do. With |x|, the best ε allows no step at N → ∞, but half
+    of the runs start above it, and reach a Q of order 1/N at any load.
+    """
+    return np.minimum(examples, n)
 
 
 def neighbouring_steps(steps: Array) -> list[Array]:

@@ -84,7 +84,8 @@ def _early_stopping(procedure: EarlyStoppingProcedure, alphas: Array) -> Finding
     R, D = paths.order_parameters(steps)
     least = pseudoinverse.learning_error(samples.with_typical_residual(problem, alphas), alphas)
     light_tailed: dict[str, Array] = {LEARNING_ERROR: least + paths.excess(steps)}
-    nearby = [light_tailed, samples.over_samples(problem, alphas, stopped)]
+    modes = finite_size.fitted_modes(alphas * problem.n, problem.n)
+    nearby = [light_tailed, samples.over_samples(problem, alphas, modes, stopped)]
     exact = with_softened_pole(problem, alphas, a, R, D, paths.metrics(steps), nearby)
 
     is_safe = finite_size.is_clear_of_the_pole(np.abs(alphas - 1) * problem.n)

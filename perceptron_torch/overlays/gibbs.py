@@ -31,7 +31,7 @@ def _gibbs(procedure: GibbsProcedure, alphas: Array) -> Prediction:
         nearby=[
             predicted(samples.with_typical_residual(problem, alphas)),
             predicted(samples.with_typical_slope(problem, alphas)),
-            samples.over_samples(problem, alphas, predicted),
+            samples.over_samples(problem, alphas, alphas * problem.n, predicted),
         ],
         valid=valid,
         caveat="at this N the runs differ in kind",

@@ -31,10 +31,13 @@ def residual_factor(problem: Planted, labels: Labels, alphas: Array) -> Array:
 
 
 def over_samples(
-    problem: Planted, alphas: Array, predict: Callable[[Moments], dict[str, Array]]
+    problem: Planted, alphas: Array, modes: Array, predict: Callable[[Moments], dict[str, Array]]
 ) -> dict[str, Array]:
-    """The mean of `predict` over samples whose labels happen to be larger or smaller."""
-    sizes = finite_size.label_sizes(problem.labels.kurtosis, alphas * problem.n)
+    """The mean of `predict` over samples whose labels happen to be larger or smaller.
+
+    `modes` counts the directions in which the trainer measures them.
+    """
+    sizes = finite_size.label_sizes(problem.labels.kurtosis, alphas * problem.n, modes)
     results = [(predict(problem.labels.moments.scaled(size)), chance) for size, chance in sizes]
     return {name: np.sum([p * one[name] for one, p in results], 0) for name in results[0][0]}
 

@@ -59,7 +59,7 @@ NEEDED = {
         {"n": 50, "runs": 1000, "alphas": 5},
     ),
     "label_sizes": (
-        lambda kurtosis, examples: [(1.0, 1.0)],
+        lambda kurtosis, examples, modes: [(1.0, 1.0)],
         (torch.exp, Linear(), Gibbs(20, 10, sweeps=5)),
         {"n": 100, "runs": 600, "alphas": 0.6, "inputs": "gaussian"},
     ),
@@ -67,6 +67,11 @@ NEEDED = {
         lambda input_kurtosis: True,
         (Linear(), Linear(), Online(rules.OptimalLinear())),
         {"n": 50, "alphas": 3, "inputs": Sparse()},
+    ),
+    "fitted_modes": (
+        lambda examples, n: examples,
+        (torch.abs, Linear(), EarlyStopping("optimal")),
+        {"n": 30, "runs": 200, "alphas": 10, "inputs": "gaussian"},
     ),
     "neighbouring_steps": (
         lambda steps: [],
