@@ -15,9 +15,10 @@ from perceptron_torch.selection import Orthogonal
 from perceptron_torch.theory import realizable, restricted, ridge
 from perceptron_torch.theory.labels import Labels
 from perceptron_torch.trainers import Iterated, MessagePassing, Online, Pseudoinverse
+from perceptron_torch.views.cells import number, with_error
 
 from ..pages.page import Section
-from ..pages.tables import Table, number, with_error
+from ..pages.tables import Table
 
 Presets = dict[str, list[Curve]]
 

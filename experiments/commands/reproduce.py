@@ -29,6 +29,8 @@ def reproduce(overrides: list[str]) -> None:
     }
     first = requests[PRESETS[0]]
 
+    from perceptron_torch.views.cells import tally
+
     from ..config.build import build
     from ..pages import answer, board, tables
     from ..pages.page import Block, Section, clear_figures, write_page
@@ -50,7 +52,7 @@ def reproduce(overrides: list[str]) -> None:
             _, presets[name], _, device = run(own_folder, folder, with_figure=False)
             drawn = presets[name][0].drawn_metrics
             rows = [row for e in presets[name] for row in e.rows if row["metric"] in drawn]
-            print(f"{name:<18} {', '.join(drawn)}: {tables.tally(rows)}", flush=True)
+            print(f"{name:<18} {', '.join(drawn)}: {tally(rows)}", flush=True)
         curves = {name: [entry.curve for entry in own] for name, own in presets.items()}
         papers = claims.check(curves, settings["seed"], settings["runs"] * 2, first.device)
         on_claims, doubtful = claims.summary(papers)

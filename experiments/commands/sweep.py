@@ -9,12 +9,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from perceptron_torch.views.cells import tally
+
 from .. import shell
 from ..config.errors import explain, is_config_error
 from ..config.launch import SweepJob
 from ..errors import UsageError
 from ..pages import missing
-from ..pages.tables import tally
 from ..request import Command, Request, continuable, how_to_continue
 from ..store import history, status
 from ..store.folder import Folder, claim, mark_of

@@ -5,6 +5,7 @@ import dataclasses
 from perceptron_torch.jobs import predicted_rows
 from perceptron_torch.predictions import THEORY
 from perceptron_torch.quantities import EXAMPLES
+from perceptron_torch.views.cells import number, spread
 from perceptron_torch.views.series import Series, own_axis, predicted_lines
 
 from ..config.build import build
@@ -51,8 +52,8 @@ def write_theory(requests: list[Request]) -> None:
         ]
         predicted_loads += len(main)
         shown += [
-            [axis.number(row[axis.column]), tables.number(row["value"]), row["curve"], label]
-            for row in (main[i] for i in tables.spread(len(main), 8 if len(jobs) == 1 else 3))
+            [axis.number(row[axis.column]), number(row["value"]), row["curve"], label]
+            for row in (main[i] for i in spread(len(main), 8 if len(jobs) == 1 else 3))
         ]
     if not rows:
         raise UsageError(f"{reasons[-1]} The run command can still simulate it.")

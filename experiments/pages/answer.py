@@ -8,12 +8,12 @@ from collections.abc import Callable, Sequence
 from perceptron_torch.quantities import OVERLAP
 from perceptron_torch.rows import advice
 from perceptron_torch.verdict import DIFFERS, FALSE_ALARM, NO_THEORY, critical_t
+from perceptron_torch.views.cells import number, percent, span, tally, was_tested
 
 from ..store.results import Entry
-from . import tables
 from .ranking import Contest, Method, Standing, as_error, leaders
 from .sizes import Extrapolation
-from .tables import counted, number, percent, span
+from .tables import counted
 
 MOST_SETTINGS = 4
 _MOST_OUTCOMES = 6
@@ -61,11 +61,11 @@ def on_theory(entries: list[Entry]) -> list[str]:
         names = _listed([_quoted(entry.label) for entry in differing])
         verb = "differs from its" if len(differing) == 1 else "differ from their"
         finding = f"{len(differing)} of {len(entries)} curves {verb} theory ({names})"
-    elif any(map(tables.was_tested, rows)):
+    elif any(map(was_tested, rows)):
         finding = "Nothing differs from its theory"
     else:
         finding = "Nothing could be judged against its theory"
-    counts = tables.tally(rows).removeprefix("none differ, ")
+    counts = tally(rows).removeprefix("none differ, ")
     sentences = [f"{finding}. All metrics and loads: {counts}."]
     if differing and (expected := FALSE_ALARM * len(predicted)) >= 0.1:
         sentences.append(

@@ -9,12 +9,12 @@ from perceptron_torch import Curve
 from perceptron_torch.quantities import EXAMPLES
 from perceptron_torch.rows import mean_and_error, or_none
 from perceptron_torch.simulation.chunks import join
+from perceptron_torch.views.series import Series, across
 
 from ..request import FigureSpec
 from ..store import keys
 from ..store.results import Entry, labelled
 from .groups import alike_but, is_of_training, shared_metrics
-from .series import Series, summarise
 from .tables import Row
 
 
@@ -76,7 +76,7 @@ def against_key(entries: list[Entry], key: str, metric: str) -> tuple[list[Serie
         group.sort(key=lambda entry: _with_single_load(entry)[key])
         x = np.array([_with_single_load(entry)[key] for entry in group], dtype=float)
         label = keys.describe(group[0].flat, others)
-        series.append(_across(label, x, [entry.curve for entry in group], metric))
+        series.append(across(label, x, [entry.curve for entry in group], metric))
     values = [_with_single_load(entry)[key] for entry in entries]
     is_log = 0 < 20 * min(values) < max(values)
     axis = {"alphas": "load", "data.sizes": EXAMPLES.column}.get(key, key)
@@ -88,22 +88,9 @@ def against_width(curves: Sequence[tuple[str, Curve]], metric: str) -> list[Seri
     series = []
     for label in dict.fromkeys(label for label, _ in curves):
         group = sorted((c for name, c in curves if name == label), key=lambda c: c.outline.n)
-        one = _across(label, np.array([c.outline.n for c in group]), group, metric)
+        one = across(label, np.array([c.outline.n for c in group]), group, metric)
         series.append(dataclasses.replace(one, is_limit=False))
     return series
-
-
-def _across(label: str, x: np.ndarray, curves: list[Curve], metric: str) -> Series:
-    """One point from each curve."""
-    columns = [curve.values(metric)[:, -1] for curve in curves]
-    valid = np.array([curve.theory.valid[-1] for curve in curves])
-    lines = {
-        name: (x, np.array([c.theory.at(c.alphas, metric, name)[-1] for c in curves]))
-        for name, line in curves[0].theory.lines.items()
-        if metric in line
-    }
-    one = summarise(label, x, columns, valid, lines)
-    return dataclasses.replace(one, is_limit=curves[0].outline.axis != EXAMPLES)
 
 
 def _with_single_load(entry: Entry) -> keys.Flat:

@@ -6,16 +6,17 @@ import itertools
 from perceptron_torch.quantities import EFFECTIVE_LOAD
 from perceptron_torch.rows import mean_and_error, or_none
 from perceptron_torch.verdict import FALSE_ALARM
+from perceptron_torch.views.cells import number, spread, with_error
 
 from .. import shell
 from ..request import FigureSpec
 from ..store.folder import Folder
 from ..store.results import Entry, labelled, load_entry
-from . import answer, comparisons, figures, sizes, tables, verdicts
+from . import answer, comparisons, figures, sizes, verdicts
 from .page import Block, Paste, Section, save_figure
 from .ranking import BEATEN, Contest, Standing
 from .sizes import Extrapolation
-from .tables import MOST_ROWS, Table, counted, cut_short, number, with_error
+from .tables import MOST_ROWS, Table, counted, cut_short
 
 _MOST_CURVES_DRAWN = 42
 _MOST_METHODS = 10
@@ -63,7 +64,7 @@ def metric_sections(entries: list[Entry], leading: list[str], out: Folder) -> li
         if key is None:
             # Drawing every curve for every metric would take minutes; the leading one gets most.
             most = _MOST_CURVES_DRAWN * (1 if sections else 6)
-            drawn = [having[i] for i in tables.spread(len(having), most)]
+            drawn = [having[i] for i in spread(len(having), most)]
             note = cut_short(len(drawn), len(having), "curves")
             figure = figures.figure_of([(e.label, e.curve) for e in drawn], _spec(having, metric))
         else:
@@ -104,7 +105,7 @@ def ranking_section(contests: list[Contest]) -> Section:
 
 def _ranking_table(contests: list[Contest]) -> Table:
     methods = max(len(contest.standings) for contest in contests)
-    loads = tables.spread(len(contests), MOST_ROWS // min(methods, _MOST_METHODS))
+    loads = spread(len(contests), MOST_ROWS // min(methods, _MOST_METHODS))
     rows = []
     for contest in (contests[i] for i in loads):
         for rank, standing in enumerate(contest.standings[:_MOST_METHODS]):
@@ -142,10 +143,10 @@ def sizes_section(lines: list[Extrapolation], without_line: int, out: Folder) ->
     for metric in dict.fromkeys(line.metric for line in lines):
         own = [line for line in lines if line.metric == metric]
         labels = list(dict.fromkeys(line.label for line in own))
-        chosen = [labels[i] for i in tables.spread(len(labels), sizes.MOST_CURVES)]
+        chosen = [labels[i] for i in spread(len(labels), sizes.MOST_CURVES)]
         loads = sorted({line.alpha for line in own if line.label in chosen})
         # A figure for each load: on one scale, the loads would flatten the small effects of size.
-        for load in (loads[i] for i in tables.spread(len(loads), sizes.MOST_LOADS)):
+        for load in (loads[i] for i in spread(len(loads), sizes.MOST_LOADS)):
             drawn = [line for line in own if line.label in chosen and line.alpha == load]
             figure = sizes.against_inverse_size(drawn, chosen)
             section.blocks.append(save_figure(out, f"{metric}-sizes-{number(load)}", figure))
@@ -172,7 +173,7 @@ def _limits_table(lines: list[Extrapolation]) -> Table:
             with_error(line.limit, or_none(line.sem)),
             number(or_none(line.theory)),
         ]
-        for line in (lines[i] for i in tables.spread(len(lines), MOST_ROWS))
+        for line in (lines[i] for i in spread(len(lines), MOST_ROWS))
     ]
     note = cut_short(len(rows), len(lines), "limits", _ALL_LIMITS)
     return Table(["curve", "N", "α", f"{lines[0].metric} at N → ∞", "theory"], rows, note)

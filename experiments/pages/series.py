@@ -1,12 +1,10 @@
 """The `figure.` keys, checked against a curve and put as the library's views take them."""
 
 from perceptron_torch._quadrature import Array
-from perceptron_torch.views.series import Series, View, axes_of, summarise
+from perceptron_torch.views.series import View, axes_of
 
 from ..errors import UsageError, unknown
 from ..request import FigureSpec
-
-__all__ = ["Series", "check_drawable", "summarise", "view_of"]
 
 
 def view_of(spec: FigureSpec) -> View:

@@ -12,12 +12,13 @@ from perceptron_torch._quadrature import Array
 from perceptron_torch.quantities import metric_named
 from perceptron_torch.rows import mean_and_error, or_none
 from perceptron_torch.views import lettering
+from perceptron_torch.views.cells import number
 from perceptron_torch.views.drawing import COLOURS
 
 from ..store import keys
 from ..store.results import Entry, labels_of
 from .groups import alike_but, shared_metrics
-from .tables import Row, number
+from .tables import Row
 
 _MARKERS = "osDPX*p"
 MOST_CURVES, MOST_LOADS = len(COLOURS), 3

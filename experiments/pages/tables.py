@@ -2,9 +2,7 @@
 
 import csv
 import io
-import math
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,8 +12,8 @@ from perceptron_torch import Curve
 from perceptron_torch.curves import Outline
 from perceptron_torch.predictions import THEORY
 from perceptron_torch.quantities import LOAD, Axis, metric_named
-from perceptron_torch.verdict import AGREES, DIFFERS, INCONCLUSIVE, NO_THEORY
-from perceptron_torch.views.summary import number, spread, with_error
+from perceptron_torch.verdict import DIFFERS
+from perceptron_torch.views.cells import margin_of, number, spread, with_error
 
 from ..store import keys
 from ..store.results import Entry
@@ -58,20 +56,6 @@ def to_csv(rows: Sequence[Row]) -> str:
     writer.writerow(map(as_text, columns))
     writer.writerows([as_text(row.get(column)) for column in columns] for row in rows)
     return text.getvalue()
-
-
-def percent(share: float | None) -> str:
-    if share is None or not math.isfinite(share):
-        return ""
-    if share >= 10:
-        return "over 1000%"
-    # A decimal wherever rounding would hide on which side of 10%, or of all, a share lies.
-    return f"{share:.0%}" if 0.105 <= share < 0.995 or share >= 1 else f"{share:.1%}"
-
-
-def span(values: Sequence[float], shown: Callable[[float], str]) -> str:
-    """Such as "3% to 12%"."""
-    return " to ".join(dict.fromkeys([shown(min(values)), shown(max(values))]))
 
 
 def counted(count: int, thing: str) -> str:
@@ -138,34 +122,6 @@ def _short_table(curve: Curve, shown_metric: str, most: int) -> Table:
     ]
     header = [axis.symbol, shown_metric, "theory", "margin", "verdict", *chosen]
     return Table(header, cells, cut_short(len(cells), len(rows), "loads"))
-
-
-def was_tested(row: Row) -> bool:
-    """Whether the row could have differed. One at a pole, or of a single run, could not."""
-    is_open = row["runs_to_decide"] is not None and row["margin"] is not None
-    return is_open or row["verdict"] in (AGREES, DIFFERS)
-
-
-def margin_of(row: Row) -> str:
-    """As a share of the theory's value."""
-    return percent(row["margin_share"]) if was_tested(row) else ""
-
-
-def tally(rows: Sequence[Row]) -> str:
-    """Such as "none differ, 6 agree, 42 inconclusive (margins 11% to 34%)"."""
-    counts = Counter(row["verdict"] for row in rows)
-    wide = [row for row in rows if row["verdict"] == INCONCLUSIVE and was_tested(row)]
-    # Where the theory is 0, a margin is no share of it.
-    shares = [row["margin_share"] for row in wide if percent(row["margin_share"])]
-    margins = f" (margins {span(shares, percent)})" if shares else ""
-    parts = {
-        "agree": counts[AGREES],
-        f"inconclusive{margins}": len(wide),
-        "not judged": counts[INCONCLUSIVE] - len(wide),
-        "without theory": counts[NO_THEORY],
-    }
-    differing = [f"{counts[DIFFERS] or 'none'} differ"] if any(map(was_tested, rows)) else []
-    return ", ".join([*differing, *(f"{count} {name}" for name, count in parts.items() if count)])
 
 
 def facts_table(labels: Sequence[str], curves: Sequence[Curve]) -> Table | None:

@@ -7,12 +7,13 @@ from collections.abc import Callable
 
 from perceptron_torch.quantities import EFFECTIVE_LOAD, LOAD
 from perceptron_torch.verdict import DIFFERS
+from perceptron_torch.views.cells import margin_of, number, tally, with_error
 
 from ..store import keys
 from ..store.results import Entry
 from . import tables
 from .page import Block, Folded
-from .tables import MOST_ROWS, Row, Table, cut_short, number, with_error
+from .tables import MOST_ROWS, Row, Table, cut_short
 
 _MOST_FOLDED_ROWS = 500
 HOW_TO_READ = (
@@ -52,8 +53,8 @@ def _overview(entries: list[Entry], drawn: list[str]) -> Table:
             entry.label or tables.describe(entry),
             str(entry.curve.outline.n),
             str(entry.curve.runs),
-            tables.tally([row for row in entry.rows if row["metric"] in drawn]),
-            tables.tally([row for row in entry.rows if row["metric"] not in drawn]),
+            tally([row for row in entry.rows if row["metric"] in drawn]),
+            tally([row for row in entry.rows if row["metric"] not in drawn]),
             _size_to_decide(entry.rows),
         ]
         for entry in ordered
@@ -84,7 +85,7 @@ def _rows(entries: list[Entry], is_effective: bool, is_shown: Callable[[Row], bo
                     row["metric"],
                     with_error(row["mean"], row["sem"]),
                     number(row["theory"]),
-                    tables.margin_of(row),
+                    margin_of(row),
                     row["verdict"],
                 ]
             )

@@ -1,7 +1,6 @@
 """A curve in a screenful: its setting, one metric with theory and verdict, and its notes."""
 
 import html
-from collections import Counter
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +10,8 @@ from .. import _checks
 from ..predictions import THEORY
 from ..quantities import metric_named
 from ..rows import Row, advice, or_none
-from ..verdict import AGREES, DIFFERS, INCONCLUSIVE, NO_THEORY
+from ..verdict import DIFFERS
+from .cells import margin_of, number, spread, tally, with_error
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -56,32 +56,6 @@ def summary_of(curve: "Curve", metric: str) -> Summary:
     return summary
 
 
-def number(value: float | None, digits: int = 4) -> str:
-    return "" if value is None else f"{value:.{digits}g}"
-
-
-def with_error(mean: float, sem: float | None) -> str:
-    return number(mean) + ("" if sem is None else f" ± {number(float(number(sem, 2)))}")
-
-
-def spread(count: int, most: int) -> list[int]:
-    """At most `most` evenly spread indices, with the first and the last."""
-    return sorted({round(i) for i in np.linspace(0, count - 1, min(count, most))})
-
-
-def tally(rows: Sequence[Row]) -> str:
-    counts = Counter(row["verdict"] for row in rows)
-    names = {
-        AGREES: "agree",
-        DIFFERS: "differ",
-        INCONCLUSIVE: INCONCLUSIVE,
-        NO_THEORY: "without theory",
-    }
-    return ", ".join(
-        f"{counts[v]} {name}" for v, name in names.items() if counts[v] or v == DIFFERS
-    )
-
-
 def _telling(rows: Sequence[Row]) -> list[int]:
     """Of many loads a few, among them the peak and the first that differ."""
     if len(rows) <= _MOST_ROWS:
@@ -100,7 +74,7 @@ def _table(curve: "Curve", metric: str, rows: Sequence[Row]) -> "DataFrame":
         axis.symbol: [axis.number(row[axis.column]) for row in rows],
         str(metric): [with_error(row["mean"], row["sem"]) for row in rows],
         "theory": [number(row["theory"]) for row in rows],
-        "margin": [_percent(row["margin_share"]) for row in rows],
+        "margin": [margin_of(row) for row in rows],
         "verdict": [row["verdict"] for row in rows],
     }
     for name in (name for name in theory.lines if name != THEORY):
@@ -109,9 +83,3 @@ def _table(curve: "Curve", metric: str, rows: Sequence[Row]) -> "DataFrame":
     for name in (name for name in curve.metrics if metric_named(name).is_chosen):
         columns.setdefault(name, [number(value) for value in np.median(curve.values(name), 0)])
     return pandas.DataFrame({name: cells for name, cells in columns.items() if any(cells)})
-
-
-def _percent(share: float | None) -> str:
-    if share is None:
-        return ""
-    return "> 100%" if share > 1 else f"{share:.1%}" if share < 0.2 else f"{share:.0%}"

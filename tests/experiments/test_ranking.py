@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 import scipy.stats
 
-from experiments.pages import answer, ranking, sections, tables, verdicts
+from experiments.pages import answer, ranking, sections, verdicts
 from experiments.pages.tables import Table
+from perceptron_torch.views.cells import tally
 from tests.experiments.pages import ERROR, made_up
 
 
@@ -117,4 +118,4 @@ def test_curves_that_differ_are_named_and_their_list_says_where_it_stops(noise):
 def test_what_could_not_differ_is_not_said_to_fit():
     for job in made_up("a", [[9]], theory=1), made_up("a", [[9], [8]], theory=1, valid=False):
         assert answer.on_theory([job])[0].startswith("Nothing could be judged")
-        assert tables.tally(job.rows) == "1 not judged"
+        assert tally(job.rows) == "1 not judged"

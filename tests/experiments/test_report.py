@@ -9,9 +9,10 @@ from experiments import load, plot
 from experiments.commands.reproduce import PRESETS
 from experiments.config.sources import CONF_DIR
 from experiments.pages import comparisons, figures, tables
-from experiments.pages.series import Series
 from experiments.request import FigureSpec
 from perceptron_torch.simulation import driver
+from perceptron_torch.views.cells import tally
+from perceptron_torch.views.series import Series
 from tests.experiments.pages import opening, section
 
 SWEEP = "run -m n=20 runs=5 alphas=[0.5,2]"
@@ -65,6 +66,10 @@ def test_a_sweep_at_one_load_is_drawn_against_its_key(cli, no_figures, overrides
     assert plot(load("a"), ax=Figure().add_subplot()).containers[0][0].get_xdata().tolist() == x
     assert series.mean == pytest.approx([entry.curve.values(ERROR).mean() for entry in entries])
 
+    entries[-1].curve.arrays["converged"][:2] = False
+    (series,), _ = comparisons.against_key(entries, key, ERROR)
+    assert [(point.x, point.share) for point in series.unconverged] == [(x[-1], "2/3")]
+
 
 def test_many_curves_are_split_into_panels():
     series = [Series(str(i), np.ones(1), np.ones(1), np.zeros(1)) for i in range(15)]
@@ -115,8 +120,8 @@ def test_reproduce_draws_every_preset_and_checks_the_claims(cli, read_csv):
     # The tally is that of the drawn metric, and the loads are those of the figure's axis.
     assert "bko_table1         effective_gain: none differ, " in out
     overlaps = [r for r in load("a/kc_fig3").rows() if r["metric"] == "overlap"]
-    tally = tables.tally([r for r in overlaps if r["curve"] == "message passing"])
-    assert f"message passing 149 3 {tally} " in section("a", "the iterated rule and the Bayes")
+    counts = tally([r for r in overlaps if r["curve"] == "message passing"])
+    assert f"message passing 149 3 {counts} " in section("a", "the iterated rule and the Bayes")
     restricted = section("a", "figure 3: restricted")
     assert "No verdict at α_eff = " in restricted
     assert not re.search(r"α(?!_eff)", restricted)

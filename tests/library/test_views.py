@@ -2,6 +2,7 @@
 
 import dataclasses
 import pickle
+import re
 import subprocess
 import sys
 import time
@@ -36,6 +37,7 @@ def test_a_curve_shows_its_setting_verdicts_and_advice():
         assert "Ridge(penalty=0.5), Tanh(gain=5) teacher, Linear student" in shown
         assert "flip 0.1, N = 40, 5 runs" in shown
         assert sentence in shown
+        assert re.search(r"none differ, \d+ agree, \d+ inconclusive \(margins [\d.]+% to", shown)
         for cell in (f"{row['mean']:.4g}", f"{row['theory']:.4g}", f"{row['margin_share']:.0%}"):
             assert cell in shown
     assert f"<td>{row['verdict']}</td>" in curve._repr_html_()
