@@ -95,7 +95,7 @@ def on_sizes(lines: list[Extrapolation]) -> list[str]:
     ]
     sentence = (
         f"Extrapolated in 1/N, {len(judged) - len(apart)} of {counted(len(judged), 'limit')} "
-        "lie within their statistical error of the theory."
+        "cannot be told from the theory."
     )
     return [sentence + " Terms in 1/N² can move a limit; larger sizes tell." * bool(apart)]
 

@@ -30,14 +30,14 @@ def small(trainer=None, **options):
 
 
 def test_a_curve_shows_its_setting_verdicts_and_advice():
-    curve = small(flip=0.1, n=40)
+    curve = small(flip=0.2, n=40)
     row = curve.rows()[0]
     (sentence, *_) = advice(curve.rows())
     for shown in (str(curve), repr(curve.summary()), curve._repr_html_()):
         assert "Ridge(penalty=0.5), Tanh(gain=5) teacher, Linear student" in shown
-        assert "flip 0.1, N = 40, 5 runs" in shown
+        assert "flip 0.2, N = 40, 5 runs" in shown
         assert sentence in shown
-        assert re.search(r"none differ, \d+ agree, \d+ inconclusive \(margins [\d.]+% to", shown)
+        assert re.search(r"none differ, \d+ inconclusive \(margins [\d.]+% to", shown)
         for cell in (f"{row['mean']:.4g}", f"{row['theory']:.4g}", f"{row['margin_share']:.0%}"):
             assert cell in shown
     assert f"<td>{row['verdict']}</td>" in curve._repr_html_()
