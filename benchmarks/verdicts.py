@@ -18,7 +18,7 @@ from perceptron_torch.verdict import DIFFERS, INCONCLUSIVE
 
 COLUMNS = ["on random settings", "count", "of", "at most", ""]
 
-_FIRST_SEED, _SETTINGS = 10_000, 200  # the margins were derived on seeds below 1000
+_FIRST_SEED, _SETTINGS = 20_000, 200  # the margins were derived on lower seeds
 _N, _RUNS, _LOADS = 100, 200, 4  # the default size, at a handful of loads
 _SMALL_SIZES = [(20, 10), (30, 20), (10, 5), (50, 3), (40, 1)]
 
