@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 import torch
 from hypothesis import settings
@@ -6,6 +8,10 @@ pytest.register_assert_rewrite("tests.helpers")
 settings.register_profile("seeded", derandomize=True, max_examples=15, deadline=None, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)  # the tests themselves run side by side
+
+
+def pytest_collection_finish():
+    gc.freeze()  # else each full collection walks through all of torch again
 
 
 def pytest_runtest_setup(item):

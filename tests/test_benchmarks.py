@@ -9,6 +9,7 @@ from benchmarks import speed, tables
 
 
 @pytest.mark.parametrize("index", [0, 2, 4, 6])
+@pytest.mark.slow
 def test_peers_agree_with_the_library_and_a_wrong_answer_does_not(index):
     workload = dataclasses.replace(
         speed.workloads(1)[index], n=40, runs=12, alphas=np.array([0.25, 4])

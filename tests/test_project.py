@@ -165,6 +165,7 @@ def example(tmp_path, monkeypatch, capsys):
     return run
 
 
+@pytest.mark.slow
 def test_example_of_own_activation_and_rule(example):
     assert example("own_activation_and_rule") == [[12, 12]] * 3
 

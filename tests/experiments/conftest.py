@@ -21,6 +21,7 @@ def cli(tmp_path, monkeypatch, capsys):
     """Runs a command line in this process, in an empty folder."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", sys.path[:])
+    monkeypatch.setattr("os.fsync", lambda descriptor: None)  # no test cuts the power
 
     def call(line, *more, fails=False):
         monkeypatch.setattr(sys, "argv", ["perceptron-torch", *line.split(), *more])

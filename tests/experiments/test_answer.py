@@ -63,6 +63,7 @@ def test_a_sweep_opens_with_its_best_method(cli, read_csv, no_figures):
     assert images == ["all curves/classification_error"]
 
 
+@pytest.mark.slow
 def test_tables_are_ranked_along_their_examples(cli, no_figures):
     x, noise = np.random.default_rng(0).standard_normal((2, 80))
     np.savez("t.npz", x=x, y=x + 0.1 * noise)
@@ -89,8 +90,9 @@ def test_a_small_run_shows_its_margins_and_what_would_decide_it(cli, read_csv, n
 
 @pytest.mark.parametrize(
     ("drawn", "metric"),
-    [pytest.param("", "classification_error", marks=pytest.mark.slow), ("overlap", "overlap")],
+    [("", "classification_error"), ("overlap", "overlap")],
 )
+@pytest.mark.slow
 def test_a_sweep_over_a_preset_keeps_its_labels_and_one_metric(
     cli, read_csv, no_figures, monkeypatch, drawn, metric
 ):

@@ -75,6 +75,7 @@ def test_one_damaged_job_is_named_and_left_out(cli, read_csv, key):
 
 
 @pytest.mark.parametrize("is_released", [False, True])
+@pytest.mark.slow
 def test_a_resume_notices_other_random_draws(cli, monkeypatch, contents, is_released):
     cli(f"{RUN} out=a")
     if is_released:
@@ -89,6 +90,7 @@ def test_a_resume_notices_other_random_draws(cli, monkeypatch, contents, is_rele
     assert contents("a") == before
 
 
+@pytest.mark.slow
 def test_values_from_before_a_correction_are_not_joined_with_later_ones(cli):
     line = f"{RUN} student=sign teacher._target_=torch.nn.Softplus ~teacher.gain trainer=online"
     cli(f"{line} rule=hebb out=a")
@@ -140,6 +142,7 @@ def test_a_damaged_plan_does_not_block_a_report(cli, text):
     assert Path("b/results.csv").exists()
 
 
+@pytest.mark.slow
 def test_equal_settings_with_other_values_are_not_dropped_in_silence(cli, monkeypatch):
     cli(f"{RUN} out=a/first")
     cli(f"{RUN} memory_gb=1 out=a/same")

@@ -211,6 +211,7 @@ def test_the_theory_alone(cli, read_csv, no_figures):
     assert found == {(P, c) for P in ("20", "40") for c in ("theory", "Gaussian prediction")}
 
 
+@pytest.mark.slow
 def test_a_sweep_over_files_and_its_report_keep_a_users_text(cli, read_csv, no_figures):
     Path("b.csv").write_text(CLEAN.replace("town", "<b>$x$"), "utf-8")
     cli(RUN, "-m", "data.path=a.csv,b.csv", "trainer=ridge,pseudoinverse", "out=a")

@@ -30,6 +30,7 @@ def test_a_finished_run_is_left_as_it_is(cli, contents):
     assert contents("a") == before
 
 
+@pytest.mark.slow
 def test_a_failing_preset_does_not_cost_the_run_that_it_would_overwrite(cli, contents):
     cli(f"{RUN} out=a")
     before = contents("a")
@@ -38,7 +39,12 @@ def test_a_failing_preset_does_not_cost_the_run_that_it_would_overwrite(cli, con
 
 
 @pytest.mark.parametrize(
-    "first", ["trainer=early_stopping", "experiment=stopping_vs_ridge", "-m seed=1,2"]
+    "first",
+    [
+        "trainer=early_stopping",
+        pytest.param("experiment=stopping_vs_ridge", marks=pytest.mark.slow),
+        pytest.param("-m seed=1,2", marks=pytest.mark.slow),
+    ],
 )
 def test_overwriting_removes_only_our_files(cli, first):
     cli(f"{RUN} {first} memory_gb=1 out=a")

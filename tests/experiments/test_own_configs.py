@@ -61,6 +61,7 @@ def save(name, text, encoding="utf-8"):
     ],
     ids=["crlf", "bom", "title", "no header", "exponent", "quoted", "grid"],
 )
+@pytest.mark.slow
 def test_spellings_of_one_preset_are_the_same_settings(cli, text):
     save("experiment/clean", PRESET)
     save("experiment/other", text)

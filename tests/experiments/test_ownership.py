@@ -66,9 +66,8 @@ def is_below(path, folder):
     return path.is_relative_to(folder)
 
 
-@pytest.mark.parametrize(
-    "seed", [0, *(pytest.param(s, marks=pytest.mark.slow) for s in range(1, 24))]
-)
+@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.slow
 def test_any_commands_leave_alone_what_they_were_not_told_to_overwrite(cli, seed):
     choice, places = random.Random(seed).choice, [Path(p) for p in ("a", "b", "a/in", "a/in/most")]
     cli(f"{choice([*KINDS.values()][:3])} out=a")
@@ -158,6 +157,7 @@ def test_a_hard_linked_backup_stays_as_it_was(cli):
     assert tree("backup") == before
 
 
+@pytest.mark.slow
 def test_a_job_in_use_stops_an_overwrite_before_anything_is_deleted(cli):
     cli(f"{KINDS['sweep']} out=a")
     before = tree("a")
@@ -166,6 +166,7 @@ def test_a_job_in_use_stops_an_overwrite_before_anything_is_deleted(cli):
     assert tree("a") == before
 
 
+@pytest.mark.slow
 def test_where_an_open_file_cannot_be_deleted(cli, monkeypatch):
     """As on Windows."""
     unlink, held = Path.unlink, []

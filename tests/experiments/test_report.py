@@ -19,6 +19,7 @@ SWEEP = "run -m n=20 runs=5 alphas=[0.5,2]"
 ERROR = "generalization_error"
 
 
+@pytest.mark.slow
 def test_seeds_pool_and_trainers_pair_without_simulating(cli, read_csv, monkeypatch, no_figures):
     cli(f"{SWEEP} seed=0,1 out=a")
     cli(f"{SWEEP} seed=0,1 trainer=ridge out=b")
@@ -37,6 +38,7 @@ def test_seeds_pool_and_trainers_pair_without_simulating(cli, read_csv, monkeypa
     assert "holds a sweep" in cli("report b out=a", fails=True).err
 
 
+@pytest.mark.slow
 def test_a_sweep_over_n_extrapolates_to_the_theory(cli, read_csv, no_figures):
     cli(
         "run -m teacher=linear teacher.output_noise=1 inputs=gaussian "
@@ -57,6 +59,7 @@ def test_a_sweep_over_n_extrapolates_to_the_theory(cli, read_csv, no_figures):
         ("alphas=2,0.5", "alphas", [0.5, 2]),
     ],
 )
+@pytest.mark.slow
 def test_a_sweep_at_one_load_is_drawn_against_its_key(cli, no_figures, overrides, key, x):
     cli(f"run -m n=20 runs=3 {overrides} out=a")
     entries = load("a").entries
@@ -85,6 +88,7 @@ def test_plot_takes_and_returns_axes(cli, no_figures):
     assert len(ax.lines[0].get_xdata()) > 100
 
 
+@pytest.mark.slow
 def test_labels_stay_text(cli, read_csv):
     label = r"=1+1 <script>alert(1)</script> $\bad$ ../_x_"
     Path("conf/experiment").mkdir(parents=True)

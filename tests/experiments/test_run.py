@@ -145,6 +145,7 @@ def test_bad_input_gets_one_line_and_leaves_nothing(cli, arguments, message):
     assert not list(Path().iterdir())
 
 
+@pytest.mark.slow
 def test_help_and_typos_answer_without_torch(tmp_path):
     script = """
 import sys
@@ -190,6 +191,7 @@ def test_theory_alone(cli, read_csv):
     assert "No theory" in cli("theory trainer=early_stopping student=tanh", fails=True).err
 
 
+@pytest.mark.slow
 def test_a_typed_value_wins_over_a_presets_curves(cli, no_figures):
     cli(f"run experiment=bko_fig1 {SMALL} teacher.gain=3 out=a")
     assert load("a").labels == ["teacher gain 3"]

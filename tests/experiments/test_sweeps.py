@@ -25,6 +25,7 @@ def assert_same_results(one, other):
         assert row == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_adding_a_value_runs_only_the_new_jobs(cli, contents, read_csv):
     cli(f"{SWEEP} teacher.gain=2 out=a")
     (first,) = Path("a").glob("job-*")
@@ -39,6 +40,7 @@ def test_adding_a_value_runs_only_the_new_jobs(cli, contents, read_csv):
     ]
 
 
+@pytest.mark.slow
 def test_a_failing_job_stops_no_other_and_is_named(cli):
     done = cli(f"{SWEEP} teacher.gain=0,1,-1,2 out=a", fails=True)
     assert "failed: teacher.gain=0: teacher.gain=0 is not allowed" in done.err
@@ -226,8 +228,6 @@ def test_a_report_counts_failed_extended_and_interrupted_sweeps(cli, monkeypatch
     assert "would decide n=20 20 2" in section("a", "Verdicts")
 
     assert f"{launcher} n=21,20" in commands("a")[0]
-    if "basic" not in launcher:  # their commands are pasted where a worker is killed
-        return
     Path("hang-21").unlink()
     Path("elsewhere").mkdir()
     subprocess.run(commands("a")[0], shell=True, check=True, cwd="elsewhere")

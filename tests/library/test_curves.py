@@ -48,6 +48,7 @@ def test_a_run_depends_on_nothing_but_its_seed_and_number(way):
     assert not np.allclose(small_curve(way, seed=1).values("R"), whole.values("R"))
 
 
+@pytest.mark.slow
 @given(st.sampled_from(list(WAYS)), st.integers(0, 2**40), st.floats(1, 4))
 def test_any_memory_budget_gives_the_same_results(way, seed, room):
     with pytest.raises(SettingError, match="memory_gb") as refusal:

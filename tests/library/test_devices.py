@@ -134,6 +134,7 @@ def test_no_trainer_mixes_devices(way):
 @pytest.mark.parametrize(
     "way", ["expected_stability", "measured", "hebb", "relaxation", "chain", "iterated"]
 )
+@pytest.mark.slow
 def test_online_steps_never_wait_for_the_device(way):
     *setting, options = WAYS[way]
     short, long = (on_pretend_device(*setting, [alpha], **options) for alpha in (5, 15))

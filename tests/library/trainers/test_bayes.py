@@ -41,6 +41,7 @@ def test_iterated_sweeps_equal_a_plain_loop(rng):
 
 
 @pytest.mark.parametrize(("overlap", "gap"), [("bayes", -3.3e-3), ("measured", -4.2e-3)])
+@pytest.mark.slow
 def test_the_iterated_rule_falls_short_of_bayes(overlap, gap):
     """The first gap is the replica value; the second was measured with 400 runs, to ±0.3e-3."""
     options = {"alphas": 1, "n": 149, "runs": 150}

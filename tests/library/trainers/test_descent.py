@@ -127,7 +127,7 @@ def test_bad_settings():
         learning_curve(Sign(), Tanh(), EarlyStopping(), alphas=2)
 
 
-@pytest.mark.parametrize("n", [100, 200])
+@pytest.mark.parametrize("n", [100, pytest.param(200, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     "trainer", [Adaline(), *(EarlyStopping(e) for e in (1e-4, 1e-3, 1e-2, 0.1, "optimal"))]
 )

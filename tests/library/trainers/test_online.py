@@ -54,7 +54,14 @@ def test_expected_stability_is_equation_12():
 
 @pytest.mark.parametrize("inputs", ["ising", "gaussian"])
 @pytest.mark.parametrize("n", [21, 400])
-@pytest.mark.parametrize("rule", [ExpectedStability(), ExpectedStability("measured"), Margin()])
+@pytest.mark.parametrize(
+    "rule",
+    [
+        ExpectedStability(),
+        ExpectedStability("measured"),
+        pytest.param(Margin(), marks=pytest.mark.slow),
+    ],
+)
 def test_the_fast_loop_equals_a_plain_one(rule, n, inputs):
     count = 300
     curve = learning_curve(
@@ -69,7 +76,9 @@ def test_the_fast_loop_equals_a_plain_one(rule, n, inputs):
     assert_close(curve.student(count / n, run=1).weight, weight)
 
 
-@pytest.mark.parametrize(("n", "runs"), [(100, 300), (199, 200)])
+@pytest.mark.parametrize(
+    ("n", "runs"), [(100, 300), pytest.param(199, 200, marks=pytest.mark.slow)]
+)
 @pytest.mark.parametrize(("teacher", "student", "rule"), SETTINGS)
 def test_every_rule_follows_its_theory(teacher, student, rule, n, runs):
     assert_agrees(learning_curve(teacher, student, Online(rule), alphas=[1, 2], n=n, runs=runs))
@@ -84,6 +93,7 @@ def test_label_flips(assumed):
     assert bool(curve.notes) == (assumed != 0.1)
 
 
+@pytest.mark.slow
 def test_gradient_descent_for_a_relu_with_noise():
     trainer = Online(rules.GradientDescent())
     assert_agrees(learning_curve(torch.relu, torch.relu, trainer, alphas=[1, 2], output_noise=0.2))
@@ -102,6 +112,7 @@ def test_no_rule_beats_expected_stability():
         assert (lead > -3 * error).all()
 
 
+@pytest.mark.slow
 def test_a_long_run_in_float32_tends_to_088_over_alpha():
     curve = learning_curve(
         *SIGNS, Online(), alphas=[0.02, 1000], n=50, runs=60, dtype=torch.float32
@@ -191,6 +202,7 @@ def test_queries_lie_on_the_boundary(rng):
 
 
 @pytest.mark.parametrize(("n", "inputs"), [(149, "ising"), (249, "gaussian")])
+@pytest.mark.slow
 def test_selection_decays_exponentially_and_beats_the_constant_weight(n, inputs):
     options = {"alphas": [2, 10, 20], "n": n, "runs": 16, "inputs": inputs}
     curve = learning_curve(*SIGNS, Online(selection=Orthogonal()), **options)
@@ -213,5 +225,6 @@ def test_the_verdict_says_where_finite_n_ends_the_decay():
 
 @pytest.mark.parametrize("n", [100, 199])
 @pytest.mark.parametrize("trainer", [Online(selection=Pool(5)), Online(rules.Hebb(), Orthogonal())])
+@pytest.mark.slow
 def test_other_selections_follow_their_theory(trainer, n):
     assert_agrees(learning_curve(*SIGNS, trainer, alphas=[1, 3], n=n, runs=100, inputs="gaussian"))
