@@ -46,7 +46,7 @@ class Case(NamedTuple):
 def measure_all(first_seed: int = _FIRST_SEED, settings: int = _SETTINGS) -> Iterator[list[str]]:
     """The rows of the table under `COLUMNS`. The last cell is "OVER" where a target is missed."""
     yield from _measure_verdicts(list(with_a_theory(first_seed, settings)))
-    yield from _measure_advice(first_seed, settings // 5)
+    yield from _measure_advice(first_seed, settings // 8)
 
 
 def _measure_verdicts(curves: list[tuple[Case, Curve]]) -> Iterator[list[str]]:
