@@ -9,15 +9,17 @@ from experiments import load, plot
 from experiments.commands.reproduce import PRESETS
 from experiments.config.sources import CONF_DIR
 from experiments.pages import comparisons, figures, tables
-from experiments.pages.series import Series
 from experiments.request import FigureSpec
 from perceptron_torch.simulation import driver
+from perceptron_torch.views.cells import tally
+from perceptron_torch.views.series import Series
 from tests.experiments.pages import opening, section
 
 SWEEP = "run -m n=20 runs=5 alphas=[0.5,2]"
 ERROR = "generalization_error"
 
 
+@pytest.mark.slow
 def test_seeds_pool_and_trainers_pair_without_simulating(cli, read_csv, monkeypatch, no_figures):
     cli(f"{SWEEP} seed=0,1 out=a")
     cli(f"{SWEEP} seed=0,1 trainer=ridge out=b")
@@ -36,6 +38,7 @@ def test_seeds_pool_and_trainers_pair_without_simulating(cli, read_csv, monkeypa
     assert "holds a sweep" in cli("report b out=a", fails=True).err
 
 
+@pytest.mark.slow
 def test_a_sweep_over_n_extrapolates_to_the_theory(cli, read_csv, no_figures):
     cli(
         "run -m teacher=linear teacher.output_noise=1 inputs=gaussian "
@@ -56,6 +59,7 @@ def test_a_sweep_over_n_extrapolates_to_the_theory(cli, read_csv, no_figures):
         ("alphas=2,0.5", "alphas", [0.5, 2]),
     ],
 )
+@pytest.mark.slow
 def test_a_sweep_at_one_load_is_drawn_against_its_key(cli, no_figures, overrides, key, x):
     cli(f"run -m n=20 runs=3 {overrides} out=a")
     entries = load("a").entries
@@ -64,6 +68,10 @@ def test_a_sweep_at_one_load_is_drawn_against_its_key(cli, no_figures, overrides
     assert series.x.tolist() == x
     assert plot(load("a"), ax=Figure().add_subplot()).containers[0][0].get_xdata().tolist() == x
     assert series.mean == pytest.approx([entry.curve.values(ERROR).mean() for entry in entries])
+
+    entries[-1].curve.arrays["converged"][:2] = False
+    (series,), _ = comparisons.against_key(entries, key, ERROR)
+    assert [(point.x, point.share) for point in series.unconverged] == [(x[-1], "2/3")]
 
 
 def test_many_curves_are_split_into_panels():
@@ -80,6 +88,7 @@ def test_plot_takes_and_returns_axes(cli, no_figures):
     assert len(ax.lines[0].get_xdata()) > 100
 
 
+@pytest.mark.slow
 def test_labels_stay_text(cli, read_csv):
     label = r"=1+1 <script>alert(1)</script> $\bad$ ../_x_"
     Path("conf/experiment").mkdir(parents=True)
@@ -115,8 +124,8 @@ def test_reproduce_draws_every_preset_and_checks_the_claims(cli, read_csv):
     # The tally is that of the drawn metric, and the loads are those of the figure's axis.
     assert "bko_table1         effective_gain: none differ, " in out
     overlaps = [r for r in load("a/kc_fig3").rows() if r["metric"] == "overlap"]
-    tally = tables.tally([r for r in overlaps if r["curve"] == "message passing"])
-    assert f"message passing 149 3 {tally} " in section("a", "the iterated rule and the Bayes")
+    counts = tally([r for r in overlaps if r["curve"] == "message passing"])
+    assert f"message passing 149 3 {counts} " in section("a", "the iterated rule and the Bayes")
     restricted = section("a", "figure 3: restricted")
     assert "No verdict at α_eff = " in restricted
     assert not re.search(r"α(?!_eff)", restricted)
