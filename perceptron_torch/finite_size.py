@@ -174,7 +174,7 @@ def _kept_spread(load: Array, share: float, n: int) -> Array:
 def scatter_bias(values: Array) -> Array:
     """variance/mean, since a curved function of a scattered quantity is biased by about that.
 
-    With the logistic loss, λ = 0.001, flip 0.05, α = 4 and N = 100, Q is 24% above its theory.
+    With the logistic loss, λ = 0.001, flip 0.05, α = 4 and N = 50, Q is 40% above its theory.
     """
     variance = values.var(0, ddof=int(len(values) > 1))
     return variance / np.maximum(abs(values).mean(0), 1e-300)

@@ -73,10 +73,11 @@ def add(ax: Axes, series: Sequence[Series], view: View) -> None:
     earlier, limits = [drawn.series for drawn in drawn_on(ax).values()], ax.dataLim.frozen()
     series = [replace(one, metric=one.metric or view.y[0]) for one in series]
     _name_axes(ax, earlier, series, view)
+    shared = _shared_references(series)
     for one, style in zip(series, _styles(ax, series, len(earlier)), strict=True):
         shift = Affine2D()
         place = shift + ax.transData if len(one.places) == 1 else ax.transData
-        _DRAWN[_draw_series(ax, one, style, place, view)] = Drawn(one, view, shift)
+        _DRAWN[_draw_series(ax, one, style, place, view, shared)] = Drawn(one, view, shift)
     ax.dataLim = limits  # without the poles
     ax.update_datalim(scales.extent(series, ax.get_yscale() == "log"))
     ax.autoscale_view()
@@ -146,8 +147,20 @@ def _styles(ax: Axes, series: Sequence[Series], start: int) -> list[dict[str, An
     return styles
 
 
+def _shared_references(series: Sequence[Series]) -> set[str]:
+    """Those that several series have, all alike, as they have the Bayes curve of one teacher."""
+    shared = set()
+    for name in {name for one in series for name in one.lines} - {THEORY}:
+        (x, y), *others = (one.lines[name] for one in series if name in one.lines)
+        if others and all(
+            len(a) and np.allclose(np.interp(x, a, b), y, 0.01, 0) for a, b in others
+        ):
+            shared.add(name)
+    return shared
+
+
 def _draw_series(
-    ax: Axes, one: Series, style: dict[str, Any], place: Transform, view: View
+    ax: Axes, one: Series, style: dict[str, Any], place: Transform, view: View, shared: set[str]
 ) -> Line2D:
     """Returns the line that stands for it in a legend."""
     common: dict[str, Any] = {"color": style["color"], "transform": place}
@@ -155,7 +168,8 @@ def _draw_series(
     for name, (x, y) in one.lines.items():
         dash = "_" if len(x) < 20 else ""  # such a theory is known only at these places
         y = np.where(np.isfinite(y), y, np.nan)
-        lines += ax.plot(x, y, marker=dash, ms=14, mew=1.3, **common | legend.line_style(name))
+        look = legend.line_style(name) | ({"color": legend.NEUTRAL} if name in shared else {})
+        lines += ax.plot(x, y, marker=dash, ms=14, mew=1.3, **common | look)
     if view.x == "stability":
         return ax.plot(one.x, one.mean, lw=1.6, markevery=10, **style)[0]
 
@@ -178,7 +192,12 @@ def _draw_series(
         x_at, y_at, _ = zip(*one.unconverged, strict=True)
         ax.plot(x_at, y_at, **common | legend.RING)
     for *point, share in one.unconverged if len(one.unconverged) <= _MOST_SHARES else ():
-        beside: dict[str, Any] = {"xytext": (6, 6), "textcoords": "offset points", "size": 8}
+        beside: dict[str, Any] = {
+            "xytext": (0, 8),
+            "textcoords": "offset points",
+            "size": 8,
+            "ha": "center",
+        }
         ax.annotate(share, (point[0], point[1]), xycoords=place, color=style["color"], **beside)
     return [*points, *lines, *([] if points or lines else ax.plot([], [], **common))][0]
 

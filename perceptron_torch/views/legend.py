@@ -24,6 +24,7 @@ _HANDLE_LETTERS = 8
 _MOST_COLUMNS = 4
 _MOST_INSIDE, _LONGEST_INSIDE = 9, 36  # entries and letters; more would hide the data
 _AXIS_INCHES = 0.5  # of the ticks and the name of the x axis
+NEUTRAL = "0.3"  # the colour of what several series share
 
 
 def line_style(name: str) -> dict[str, Any]:
@@ -60,7 +61,7 @@ def key(series: Sequence[Series], colours: Sequence[Any], top: float, named: boo
 
     def mark(users: Sequence[bool], meaning: str, **style: Any) -> list[Entry]:
         own = {colour for colour, uses in zip(colours, users, strict=True) if uses}
-        colour = next(iter(own)) if len(own) == 1 else "0.3"
+        colour = next(iter(own)) if len(own) == 1 else NEUTRAL
         style.setdefault("ms", 4)
         return [(Line2D([], [], color=colour, **style), meaning)] if own else []
 
@@ -73,7 +74,7 @@ def key(series: Sequence[Series], colours: Sequence[Any], top: float, named: boo
     has_medians = [bool(one.quartiles and (one.quartiles.median <= top).any()) for one in series]
     entries += mark(has_medians, "median and quartiles, no verdict", marker="o", mfc="white", ls="")
     has_rings = [any(point.y <= top for point in one.unconverged) for one in series]
-    entries += mark(has_rings, "runs hit the step limit", **RING | {"ms": 9})
+    entries += mark(has_rings, "unconverged runs", **RING | {"ms": 9})
     is_cut = [bool((one.points[1] > top).any()) for one in series]
     return entries + mark(is_cut, "above the axes", **ABOVE)
 

@@ -48,7 +48,7 @@ class Quartiles(NamedTuple):
 
 
 class Unconverged(NamedTuple):
-    """A point at which some runs reached the step limit."""
+    """A point at which some runs did not converge."""
 
     x: float
     y: float

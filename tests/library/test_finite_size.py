@@ -9,9 +9,18 @@ import torch
 from perceptron_torch import finite_size, learning_curve, rules
 from perceptron_torch.activations import Linear, PiecewiseLinear, Sign, Tanh
 from perceptron_torch.examples.base import White
+from perceptron_torch.losses import Absolute
 from perceptron_torch.overlays import samples
 from perceptron_torch.selection import Orthogonal, Pool
-from perceptron_torch.trainers import EarlyStopping, Gibbs, Online, Pseudoinverse, Restricted, Ridge
+from perceptron_torch.trainers import (
+    EarlyStopping,
+    EmpiricalRisk,
+    Gibbs,
+    Online,
+    Pseudoinverse,
+    Restricted,
+    Ridge,
+)
 from tests.helpers import SIGNS
 
 pytestmark = pytest.mark.slow
@@ -42,6 +51,11 @@ NEEDED = {
         lambda metric, predicted, n: 0 * predicted,
         (Tanh(5), Linear(), Gibbs(sweeps=20)),
         {"n": 20, "runs": 2000, "alphas": 5},
+    ),
+    "with_one_more_example": (
+        lambda mean, its_part, examples: mean,
+        (*SIGNS, EmpiricalRisk()),
+        {"alphas": 0.5},
     ),
     "has_enough_flips": (
         lambda flip, examples: always(examples),
@@ -185,3 +199,21 @@ def test_the_softened_pole_bounds_a_real_excess():
     ratios = rest / (predicted["Q"] - predicted["R"] ** 2)
     error = 4 * ratios.std() / math.sqrt(len(ratios))
     assert 1 + error < ratios.mean() < finite_size.softened_pole_factor(np.array(10)) + error
+
+
+def test_nearly_separable_samples_bias_the_norm_by_less_than_its_scatter_allows():
+    curve = learning_curve(
+        *SIGNS, EmpiricalRisk(penalty=0.001), flip=0.05, n=50, runs=400, alphas=4
+    )
+    (row,) = (row for row in curve.rows() if row["metric"] == "Q")
+    bias, Q = row["mean"] - row["theory"], curve.values("Q")
+    assert 4 * row["sem"] + curve.theory.allowance["Q"] < bias < finite_size.scatter_bias(Q)
+    assert not finite_size.has_steady_norm(Q)
+
+
+def test_before_exact_recovery_some_runs_have_reached_it():
+    curve = learning_curve(
+        Linear(), Linear(), EmpiricalRisk(Absolute()), flip=0.05, runs=50, alphas=1.2
+    )
+    assert 0.05 < (curve.values("generalization_error") < 1e-10).mean() < 0.95
+    assert not curve.theory.valid.any()

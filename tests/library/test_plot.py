@@ -152,7 +152,7 @@ def test_a_load_with_unconverged_runs_is_marked(ax):
     (ring,) = (line for line in ax.lines if line.get_markerfacecolor() == "none")
     assert ring.get_xydata().tolist() == [[2, curve.values(ERROR).mean(0)[1]]]
     assert [text.get_text() for text in ax.texts] == ["7/10"]
-    assert "runs hit the step limit" in legend(ax)
+    assert "unconverged runs" in legend(ax)
     (point,) = across("", np.array([10, 20]), [ridge(), curve], ERROR).unconverged
     assert (point.x, point.share) == (20, "7/10")
 
@@ -231,3 +231,14 @@ def test_panels_share_their_axes_and_their_legends_are_whole_and_legible(count):
         assert not box.overlaps(a.xaxis.label.get_window_extent())
         # In pixels, on a page that is 960 wide.
         assert a.get_legend().texts[0].get_size() / 72 * 960 / figure.get_figwidth() > 12
+
+
+def test_a_reference_that_all_curves_share_has_none_of_their_colours():
+    def colours(flips):
+        curves = [
+            predicted_curve(Sign(), Sign(), Iterated(), alphas=[1, 2], flip=flip) for flip in flips
+        ]
+        return {line.get_color() for line in plot(curves).lines}
+
+    assert len(colours([0, 0])) == 1
+    assert len(colours([0, 0.2])) == 2
