@@ -168,7 +168,9 @@ def _draw_series(
     for name, (x, y) in one.lines.items():
         dash = "_" if len(x) < 20 else ""  # such a theory is known only at these places
         y = np.where(np.isfinite(y), y, np.nan)
-        look = legend.line_style(name) | ({"color": legend.NEUTRAL} if name in shared else {})
+        look: dict[str, Any] = legend.line_style(name) | (
+            {"color": legend.NEUTRAL} if name in shared else {}
+        )
         lines += ax.plot(x, y, marker=dash, ms=14, mew=1.3, **common | look)
     if view.x == "stability":
         return ax.plot(one.x, one.mean, lw=1.6, markevery=10, **style)[0]
