@@ -42,7 +42,7 @@ _ONE_SEARCH = threading.Lock()  # chunks run side by side, and all want the best
 class ConvexProcedure(Procedure[Any, Planted]):
     """What both share: the loss on this teacher's labels, and its equations."""
 
-    copies, gram_matrices, threaded, chunk_bytes = 5, 4, True, 48e6
+    copies, gram_matrices, threaded, chunk_bytes = 5, 4, True, 200e6
     is_judged_by_scatter = True
     shape: Shape
 
