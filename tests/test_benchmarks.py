@@ -26,6 +26,7 @@ def test_the_peer_on_tables_gets_the_same_splits():
     np.testing.assert_allclose(*(f(*case.table(), case) for f in (tables.ours, tables.theirs)))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("index", [0, 2])
 def test_the_peers_of_the_losses_get_the_same_examples(index):
     case = losses.CASES[index]._replace(n=40, runs=1)

@@ -34,6 +34,7 @@ def save_duel(drawn=""):
     return "run --config-dir conf experiment=duel runs=4 alphas=3"
 
 
+@pytest.mark.slow
 def test_a_sweep_opens_with_its_best_method(cli, read_csv, no_figures):
     today = date.today()
     out = cli(f"{RULES} rule=adatron,hebb,expected_stability n=20 runs=60 alphas=[4,8] out=a").out
@@ -125,6 +126,7 @@ def test_students_that_lead_with_different_metrics_are_compared_in_one(cli, read
     assert ERROR not in section("a", "Against the best") + section("a", "Infinite size")
 
 
+@pytest.mark.slow
 def test_presets_of_one_name_keep_their_figures_and_the_rest_are_counted(
     cli, no_figures, monkeypatch
 ):

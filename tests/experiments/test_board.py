@@ -22,6 +22,7 @@ def test_cards_differ_in_the_letters_that_they_show(cli, no_figures):
     assert all("step = 1000 α" in group or title.startswith("α=") for group, title in tags)
 
 
+@pytest.mark.slow
 def test_a_sweep_gets_its_figure_and_the_columns_that_vary(cli, no_figures):
     cli("run -m n=10 runs=2 alphas=2 trainer=ridge,pseudoinverse teacher.gain=1,2 out=a")
     for _ in range(2):
@@ -39,6 +40,7 @@ def test_a_sweep_gets_its_figure_and_the_columns_that_vary(cli, no_figures):
     assert metric.name.tag in job.Tags()["scalars"]
 
 
+@pytest.mark.slow
 def test_a_stored_curve_knows_its_setting_and_only_plot_typesets_its_label(cli, no_figures):
     Path("conf/experiment").mkdir(parents=True)
     Path("conf/experiment/own.yaml").write_text(

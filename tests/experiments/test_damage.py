@@ -24,6 +24,7 @@ def edit_manifest(folder, change):
     path.write_text(json.dumps(manifest))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["theory.npz", "chunks/*.npz"])
 def test_a_part_of_another_run_is_damaged(cli, name):
     cli(f"{RUN} out=a")
@@ -49,6 +50,7 @@ def test_a_short_chunk_is_damaged(cli, cut, is_released):
     assert f"{path} is damaged" in cli("report a", fails=True).err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_released", [False, True])
 def test_a_rerun_mends_a_truncated_table(cli, is_released):
     cli(f"{RUN} out=a")
@@ -101,6 +103,7 @@ def test_values_from_before_a_correction_are_not_joined_with_later_ones(cli):
     assert "seed=1" in Path("c/report.html").read_text("utf-8")
 
 
+@pytest.mark.slow
 def test_an_open_tensorboard_sees_an_overwritten_run(cli):
     cli(f"{RUN} out=a")
     board = EventAccumulator("a/simulation").Reload()

@@ -113,6 +113,7 @@ def test_a_folder_in_use_is_refused(cli):
         assert "in use by another process" in cli(f"{RUN} out=a", fails=True).err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["manifest.json", "settings.json", "theory.npz", "chunks/*.npz"])
 def test_a_truncated_file_is_named(cli, name):
     cli(f"{RUN} out=a")

@@ -176,7 +176,7 @@ def test_an_option_has_its_classs_name_and_defaults(path):
     assert target.__name__.lower() == path.stem.replace("_", "")
     defaults = {name: p.default for name, p in inspect.signature(target).parameters.items()}
     assert keys == {
-        k: v for k, v in defaults.items() if k not in ("rule", "selection", "optimizer")
+        k: v for k, v in defaults.items() if k not in ("rule", "selection", "loss", "optimizer")
     }
 
 

@@ -10,6 +10,7 @@ def means(curve):
     return curve.values(curve.metrics[0]).mean(0)
 
 
+@pytest.mark.slow
 def test_structured_inputs_run_and_have_a_theory_of_their_own(cli, read_csv, no_figures):
     for inputs in ("power_law inputs.exponent=1", "random_features inputs.activation=relu"):
         setting = f"inputs={inputs} n=20 alphas=3 overwrite=true"

@@ -59,6 +59,7 @@ def interrupt_after_a_job(monkeypatch):
     monkeypatch.setattr(status, "save_status", lambda *a: (save(*a), signal.raise_signal(2)))
 
 
+@pytest.mark.slow
 def test_an_interrupted_sweep_names_its_job_and_the_command_for_the_rest(cli, paste, monkeypatch):
     with monkeypatch.context() as patch:
         interrupt_after_a_job(patch)

@@ -207,6 +207,7 @@ def test_a_loss_that_overflows_far_out_gives_the_same_curve(naive, careful):
     np.testing.assert_allclose(found, expected, rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_an_exact_fit_has_no_training_loss():
     curve = learning_curve(
         Tanh(), Linear(), EmpiricalRisk(Absolute(), 0), n=60, runs=30, alphas=0.5

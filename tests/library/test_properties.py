@@ -37,6 +37,7 @@ def fitted(trainer, activation, inputs, targets):
     return student.weight
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("teacher", "student", "trainer"), FITS)
 @given(*CASES)
 def test_permuted_inputs_and_single_runs_give_the_same_weights(

@@ -295,6 +295,7 @@ def test_independent_float32_features_stay_as_they_are():
     assert_same(quick(single), quick(single.astype(float)), rtol=0)
 
 
+@pytest.mark.slow
 def test_sizes_that_miss_whole_categories_get_no_verdict():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.normal(size=(600, 2))).assign(month=list("abcdefghijkl") * 50)

@@ -65,6 +65,7 @@ def test_a_sign_teacher(setting, expected):
     assert_columns(found, expected, rtol=1e-6, atol=1e-7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("setting", "expected"), OTHER_TEACHERS)
 def test_other_teachers_and_noise(setting, expected):
     teacher, loss, alpha, penalty, noise = setting

@@ -81,6 +81,7 @@ def test_the_scheduled_margin_nearly_matches_the_optimal_rule():
     assert 0.881 < 1000 * mistakes < 0.9
 
 
+@pytest.mark.slow
 def test_noisy_linear_regression_in_closed_form():
     """The distance to the teacher obeys dε/dα = −η(2 − η)ε + η²σ², from ε = 1."""
     floor = 0.5 * 0.3**2 / 1.5

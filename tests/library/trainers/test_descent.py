@@ -127,6 +127,7 @@ def test_bad_settings():
         learning_curve(Sign(), Tanh(), EarlyStopping(), alphas=2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n", [100, pytest.param(200, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     "trainer", [Adaline(), *(EarlyStopping(e) for e in (1e-4, 1e-3, 1e-2, 0.1, "optimal"))]
@@ -143,6 +144,7 @@ def test_a_tanh_student_descends_to_the_pseudoinverse():
     assert_close(*(curve.values("Q") for curve in curves), atol=1e-6, rtol=0)
 
 
+@pytest.mark.slow
 def test_a_large_epsilon_removes_the_peak_and_is_not_overshot():
     curve = learning_curve(
         Tanh(5), Linear(), EarlyStopping(0.1), alphas=[0.5, 0.8, 1, 1.3, 2], runs=100

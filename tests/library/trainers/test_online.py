@@ -76,6 +76,7 @@ def test_the_fast_loop_equals_a_plain_one(rule, n, inputs):
     assert_close(curve.student(count / n, run=1).weight, weight)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("n", "runs"), [(100, 300), pytest.param(199, 200, marks=pytest.mark.slow)]
 )
