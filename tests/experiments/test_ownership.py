@@ -48,6 +48,9 @@ def as_released(root):
         later = "id", "begun", "place", "draws", "corrections", "continuation", "config_flags"
         path.write_text(json.dumps({k: v for k, v in manifest.items() if k not in later}))
         (path.parent / "ledger.jsonl").unlink()
+        if manifest["kind"] == "sweep":
+            (path.parent / ".jobs/commands.json").unlink()
+            shutil.rmtree(path.parent / "all_curves")
     for path in Path(root).rglob("events.out.tfevents.curve.*"):
         path.rename(path.with_suffix(""))
 
