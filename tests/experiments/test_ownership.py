@@ -49,8 +49,8 @@ def as_released(root):
         path.write_text(json.dumps({k: v for k, v in manifest.items() if k not in later}))
         (path.parent / "ledger.jsonl").unlink()
         if manifest["kind"] == "sweep":
-            (path.parent / ".jobs/commands.json").unlink()
-            shutil.rmtree(path.parent / "all_curves")
+            (path.parent / ".jobs/commands.json").unlink(missing_ok=True)
+            shutil.rmtree(path.parent / "all_curves", ignore_errors=True)
     for path in Path(root).rglob("events.out.tfevents.curve.*"):
         path.rename(path.with_suffix(""))
 
