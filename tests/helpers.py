@@ -1,6 +1,7 @@
 """What several test files need."""
 
 import math
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -15,6 +16,7 @@ from perceptron_torch.selection import Orthogonal, Pool
 from perceptron_torch.simulation.job import Job
 from perceptron_torch.simulation.plan import Options
 
+STORED = Path(__file__).parent / "stored"
 SIGNS = Sign(), Sign()
 TWO_LAYERS = {"teacher_units": 2, "student_units": 3, "output_noise": 0.1}
 

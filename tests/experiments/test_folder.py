@@ -12,11 +12,12 @@ from experiments import load
 from experiments.store import arrays
 from experiments.store.lock import locked
 from perceptron_torch.metrics import generalization_error
+from tests.helpers import STORED
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
 RUN = "run n=20 runs=12 alphas=[0.5,2] memory_gb=0.0004"  # a budget that takes several chunks
-FORMAT_1 = Path(__file__).parent / "format_1"
+FORMAT_1 = STORED / "0b69fa2/run"
 
 
 def test_a_finished_run_is_left_as_it_is(cli, contents):

@@ -14,9 +14,10 @@ from experiments import load
 from experiments.config import growth, schema
 from experiments.store import keys
 from perceptron_torch import trainers
+from tests.helpers import STORED
 
 ROOT = Path(__file__).parents[2]
-FORMAT_1 = Path(__file__).parent / "format_1"
+FORMAT_1 = STORED / "0b69fa2/run"
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import math
 import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,7 +12,7 @@ from perceptron_torch import data_curve, learning_curve
 from perceptron_torch.activations import Linear, Tanh
 from perceptron_torch.rows import advice
 from perceptron_torch.trainers import EarlyStopping, Online, Pseudoinverse, Ridge
-from tests.helpers import SIGNS, job_of
+from tests.helpers import SIGNS, STORED, job_of
 
 RIDGE = Tanh(2), Linear(), Ridge()
 
@@ -93,6 +92,6 @@ def test_a_table_is_advised_only_runs():
 
 
 def test_a_run_of_format_1_gets_advice():
-    rows = load(Path(__file__).parents[1] / "experiments/format_1").rows()
+    rows = load(STORED / "0b69fa2/run").rows()
     assert rows[0]["margin_share"] > 0.1
     assert advised_size(rows)["n"] > 6

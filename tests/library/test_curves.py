@@ -1,7 +1,6 @@
 import itertools
 import math
 import pickle
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,6 +21,7 @@ from perceptron_torch.activations import Linear, Tanh
 from perceptron_torch.trainers import Online, Pseudoinverse, Ridge, Trainer
 from tests.helpers import (
     SIGNS,
+    STORED,
     WAYS,
     assert_agrees,
     assert_same_values,
@@ -259,7 +259,7 @@ def test_predicted_curve_says_why_it_has_nothing():
 
 def test_curves_that_the_first_release_pickled_open():
     """Two have their theory still to compute. Never regenerate the file."""
-    pairs = pickle.loads((Path(__file__).parent / "curves_0.1.0.pickle").read_bytes())
+    pairs = pickle.loads((STORED / "0b69fa2/curves.pickle").read_bytes())
     assert len(pairs) == 3
     for curve, rows in pairs:
         released = [{column: row[column] for column in rows[0]} for row in curve.rows()]

@@ -20,6 +20,7 @@ from perceptron_torch.rows import advice
 from perceptron_torch.rules import Hebb
 from perceptron_torch.trainers import Online, Ridge
 from perceptron_torch.views import progress
+from tests.helpers import STORED
 
 ERROR = "generalization_error"
 
@@ -79,7 +80,7 @@ def test_a_users_text_stays_text(rng):
 
 
 def test_a_curve_of_the_first_release_shows_itself():
-    stored = pickle.loads(Path(__file__).with_name("curves_0.1.0.pickle").read_bytes())
+    stored = pickle.loads((STORED / "0b69fa2/curves.pickle").read_bytes())
     for curve, _ in stored:
         assert f"N = {curve.outline.n}" in curve._repr_html_()
 
