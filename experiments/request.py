@@ -79,6 +79,7 @@ class Request:
     engine: str = "auto"
     workers: int = 1  # processes that share this machine's GPU
     is_in_sweep: bool = False
+    code: dict[str, str] = field(default_factory=dict)  # as `config.own_code.digests`
     label: str = ""
     parts: list["Request"] = field(default_factory=list)
 

@@ -9,7 +9,7 @@ from .committee import Committee
 from .curves import Curve
 from .data import data_curve
 from .jobs import learning_curve, predicted_curve
-from .perceptron import Readout, Student, Teacher
+from .perceptron import Readout, Student, Teacher, upgrade_state_dict
 from .predictions import Prediction, overlay
 from .setting import Setting
 from .views.plotting import plot
@@ -28,4 +28,5 @@ __all__ = [
     "overlay",
     "plot",
     "predicted_curve",
+    "upgrade_state_dict",
 ]

@@ -1,6 +1,5 @@
 """Tensors from whatever a user holds: tensors, arrays, lists and pandas frames."""
 
-import warnings
 from numbers import Real
 from typing import Any
 
@@ -28,17 +27,15 @@ def as_tensor(name: str, values: Any) -> Tensor:
     return values.detach()
 
 
-def warn_if_misaligned(inputs: Any, targets: Any) -> None:
-    """pandas pairs rows by their labels, and `fit` by their order."""
-    if hasattr(inputs, "iloc") and hasattr(targets, "iloc"):
-        rows, others = inputs.index, targets.index
-        if not rows.equals(others) and rows.isin(others).all():
-            warnings.warn(
-                "inputs and targets have their rows in different orders, and are paired by "
-                "position: pass targets.loc[inputs.index], or arrays",
-                RuntimeWarning,
-                stacklevel=4,
-            )
+def require_aligned(inputs: Any, targets: Any) -> None:
+    """pandas pairs rows by their index, and we by their position, so the two must be the same."""
+    are_frames = hasattr(inputs, "iloc") and hasattr(targets, "iloc")
+    if are_frames and not inputs.index.equals(targets.index):
+        raise SettingError(
+            "the labels have another index than the inputs, so it is unclear which rows belong "
+            "together: pair them by index with inputs.align(labels, join='inner', axis=0), or by "
+            "position with labels.to_numpy()"
+        )
 
 
 def as_numpy(values: Tensor | np.ndarray | float) -> np.ndarray:

@@ -1,10 +1,13 @@
 """Where to compute: a device that really works, and a place for float64."""
 
+import contextlib
 import re
 import warnings
+from collections.abc import Iterator
+from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, backends
 
 from . import _checks
 
@@ -49,3 +52,21 @@ def in_float64(values: Tensor, near: torch.device | None = None) -> Tensor:
 def like(values: Tensor, other: Tensor) -> Tensor:
     """In the dtype and on the device of `other`, in the order that MPS accepts."""
     return values.to(other.dtype).to(other.device)
+
+
+@contextlib.contextmanager
+def full_precision() -> Iterator[None]:
+    """Within, float32 products are not rounded to TF32 or bfloat16, whatever the user has set."""
+    # From torch 2.9 on each back end has a switch of its own, beside the one for all.
+    matmuls = [getattr(backend, "matmul", None) for backend in (backends.cuda, backends.mkldnn)]
+    own: list[Any] = [(m, m.fp32_precision) for m in matmuls if m and hasattr(m, "fp32_precision")]
+    for_all = "highest"
+    with contextlib.suppress(RuntimeError):  # which torch raises if only those were set
+        for_all = torch.get_float32_matmul_precision()
+    torch.set_float32_matmul_precision("highest")
+    try:
+        yield
+    finally:
+        torch.set_float32_matmul_precision(for_all)
+        for matmul, precision in own:
+            matmul.fp32_precision = precision

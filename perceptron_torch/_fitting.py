@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ._arrays import as_tensor, epsilon_of, warn_if_misaligned
+from ._arrays import as_tensor, epsilon_of, require_aligned
 from ._checks import SettingError
 from ._devices import in_float64, like
 from ._inversion import invert
@@ -45,7 +45,7 @@ class Data:
 
     @classmethod
     def of_one_output(cls, student: Student | Committee, inputs: Any, targets: Any) -> "Data":
-        warn_if_misaligned(inputs, targets)
+        require_aligned(inputs, targets)
         S, y = as_tensor("inputs", inputs), as_tensor("targets", targets)
         runs = [] if student.runs is None else [student.runs]
         _check_inputs(S, runs, student.n)
@@ -61,7 +61,7 @@ class Data:
         """As `of`, or for a readout from inputs [P, N] and targets [P, outputs]."""
         if not isinstance(student, Readout):
             return cls.of(student, inputs, targets)
-        warn_if_misaligned(inputs, targets)
+        require_aligned(inputs, targets)
         S, y = as_tensor("inputs", inputs), as_tensor("targets", targets)
         _check_inputs(S, [], student.n)
         if student.outputs == 1 and y.ndim == 1:

@@ -117,7 +117,7 @@ class Profile:
     def bends(self, spread: float = 1.0) -> Array:
         """Points between which the function is smooth, for fields of that standard deviation."""
         if spread not in self._bends:
-            self._bends[spread] = _find_bends(self.function, REACH * spread)
+            self._bends[spread] = _find_bends(self.function, REACH * max(spread, 0.1))
         return self._bends[spread]
 
     def mean(self, moment: Callable[[Array, Array], Any]) -> float:

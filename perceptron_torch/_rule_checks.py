@@ -1,40 +1,71 @@
-"""A trial step of a user's rule, which finds the usual slips before any work."""
+"""The one check of a user's rule, for both loops, for `fit` and for the theory."""
 
-from typing import Any
+import contextlib
+import functools
+from collections.abc import Iterable, Iterator
 
 import torch
 from torch import Tensor
 
-from . import _checks
+from ._checks import SettingError
+from ._purity import Impure, draws_at_random, is_users, without_memory
 from .activations import Activation
 from .rules import Rule, State
 
 
-def _trial_step(rule: Rule, student: Activation, knows_R: bool) -> Any:
-    """F for two runs."""
-    ones = torch.ones(2, dtype=torch.float64)
-    R = ones / 2 if knows_R else None
-    state = State(ones / 2, student, load=1.0, R=R, scheduled_sine=0.5)
-    with torch.random.fork_rng(devices=[]):
-        return rule(ones, ones, state)
+def check_rule(rule: Rule, student: Activation, loads: Iterable[float], knows_R: bool) -> bool:
+    """Refuse a rule that is no pure, elementwise function. Returns whether it draws at random."""
+    if not is_users(type(rule)):
+        return False
+    field = torch.linspace(-3, 3, 61, dtype=torch.float64)
+    Q, label = 0.5 + 0.4 * (5 * field).sin(), (17 * field).cos()
+    label = label.sign() if rule.needs_sign_labels else torch.where(field < 0, label, label.sign())
 
+    def step(load: float, field: Tensor, label: Tensor, Q: Tensor, R: Tensor) -> Tensor:
+        state = State(Q, student, load, R if knows_R else None, scheduled_sine=0.5)
+        F = rule(field, label, state)
+        if state.Q is not Q:
+            raise Impure("changes its state")
+        return F
 
-def require_a_step(rule: Rule, student: Activation, knows_R: bool) -> None:
-    """A sound rule is called once only, since it may count its calls."""
-    fix = "a rule that maps tensors to a tensor, elementwise"
+    steps = [functools.partial(step, float(load)) for load in loads]
     try:
-        F = _trial_step(rule, student, knows_R)
-    except _checks.SettingError:
+        with _refusing(rule):
+            trials = [draws_at_random(rule, one, (field, label, Q, Q.sqrt() / 2)) for one in steps]
+    except SettingError:
         raise
+    except ZeroDivisionError as error:
+        raise SettingError(
+            f"rule={rule} divides by 0: state.alpha starts at 0, so write 1 / (1 + state.alpha)"
+        ) from error
     except (RuntimeError, ValueError) as error:
-        how = "with torch.where in place of if, and torch's functions in place of math's"
-        _checks.refuse("rule", rule, f"{fix}, {how} ({error})")
+        raise SettingError(
+            f"rule={rule} fails on tensors ({error}): write it elementwise, with torch.where in "
+            "place of if, and torch's functions in place of math's"
+        ) from error
     except (TypeError, AttributeError) as error:
         if knows_R:
             raise
-        require_a_step(rule, student, knows_R=True)  # which raises if the cause is another
-        raise _checks.SettingError(
+        check_rule(rule, student, loads, knows_R=True)  # which raises if the cause is another
+        raise SettingError(
             f"rule={rule} reads state.R, which takes the teacher: set needs_overlap = True on it"
         ) from error
-    if not isinstance(F, Tensor) or F.shape != (2,):
-        _checks.refuse("rule", rule, fix)
+    return any(trials)
+
+
+@contextlib.contextmanager
+def remembering_nothing(rule: Rule) -> Iterator[None]:
+    """Around the steps themselves, which may meet a case that no trial does."""
+    with _refusing(rule), without_memory(rule):
+        yield
+
+
+@contextlib.contextmanager
+def _refusing(rule: Rule) -> Iterator[None]:
+    try:
+        yield
+    except Impure as flaw:
+        raise SettingError(
+            f"rule={rule} {flaw}: make each step an elementwise function of its own field, label "
+            "and state, and change none of them; state.alpha gives any schedule"
+        ) from None

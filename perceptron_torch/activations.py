@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from . import _checks
+from ._purity import Impure, draws_at_random
 
 __all__ = ["Erf", "Linear", "PiecewiseLinear", "ReLU", "Sign", "Tanh"]
 
@@ -153,19 +154,21 @@ def checked_copy(role: str, activation: Activation) -> nn.Module:
     if hasattr(activation, "field"):
         _checks.refuse(role, type(activation).__name__, "its activation, such as Tanh()")
     module, fields = frozen_copy(activation), probe_fields()
+    if is_built_in(module):
+        return module
     fix = "an elementwise function of tensors that is finite, and keeps its input and its dtype"
     try:
-        outputs, every_third = module(fields), module(probe_fields()[::3])
+        is_random, outputs = draws_at_random(module, module, [fields]), module(probe_fields())
+    except Impure as flaw:
+        raise _checks.SettingError(f"{role}={module} {flaw}: use {fix}") from None
     except (TypeError, ValueError, RuntimeError) as error:
         _checks.refuse(role, module, f"{fix} ({error})")
-    is_sound = (
-        isinstance(outputs, Tensor)
-        and (outputs.shape, outputs.dtype) == (fields.shape, fields.dtype)
-        and outputs.isfinite().all()
-        and torch.allclose(every_third, outputs[::3])
-        and torch.equal(fields, probe_fields())
-    )
-    if not is_sound:
+    if is_random:
+        raise _checks.SettingError(
+            f"{role}={module} is random: use a fixed function; output_noise and flip add noise to "
+            "the labels"
+        )
+    if outputs.dtype != fields.dtype or not outputs.isfinite().all():
         _checks.refuse(role, module, fix)
     return module
 

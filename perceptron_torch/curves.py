@@ -46,6 +46,7 @@ class Outline:
     method: str = ""  # as `Procedure.method`
     units: Sequence[int] = ()  # as `Problem.units`
     geometric: Sequence[str] = ()  # as `Problem.geometric`
+    allows_for_wide_scatter: bool = False  # see `finite_size.bias_of_wide_scatter`
 
     @property
     def axis(self) -> Axis:
@@ -78,6 +79,7 @@ class Curve:
     arrays: dict[str, Array]  # as in `simulation.chunks`
     prediction: Theory | Callable[[], Theory]
     activations: tuple[Activation | None, Activation | None]
+    structure: Any = None  # as `Problem.structure`
 
     @property
     def alphas(self) -> Array:
@@ -215,6 +217,7 @@ class Curve:
             return Committee.from_weight(weight, activation).requires_grad_(False)
         teacher = Teacher.from_weight(weight, activation)
         teacher.output_noise, teacher.flip = self.outline.output_noise, self.outline.flip
+        teacher.structure = self.structure
         return teacher
 
     @property
@@ -241,13 +244,22 @@ class Curve:
     def __setstate__(self, state: dict[str, Any]) -> None:
         """In pickles of version 0.1.0 the fields' names begin with an underscore."""
         vars(self).update({name.removeprefix("_"): value for name, value in state.items()})
+        if "structure" not in state:
+            vars(self)["structure"] = _structure_in_old_pickle(self)
+
+
+def _structure_in_old_pickle(curve: Curve) -> Any:
+    if job := getattr(getattr(curve.prediction, "func", None), "__self__", None):
+        return job.procedure.problem.structure
+    inputs = [part for part in curve.outline.setting if part.endswith(" inputs")]
+    return next((part for part in inputs if not part.startswith(("Ising", "Gaussian"))), None)
 
 
 def _readout(weight: torch.Tensor, bias: torch.Tensor, activation: Activation | None) -> Readout:
     outputs, n = weight.shape
     options: dict[str, Any] = {"generator": torch.Generator(), "dtype": weight.dtype}
     readout = Readout(n, outputs, activation, bias=True, **options)
-    readout.load_state_dict({"weight": weight, "bias": bias}, strict=False)
+    readout.load_state_dict(readout.state_dict() | {"weight": weight, "bias": bias})
     return readout
 
 

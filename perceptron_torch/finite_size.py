@@ -30,6 +30,17 @@ def self_averaging_bias(metric: Metric, predicted: Array, n: int) -> Array:
     return size * 2 / n
 
 
+def bias_of_wide_scatter(values: Array) -> Array:
+    """The variance of the runs' values [runs, loads], over their root mean square.
+
+    A mean lies above the typical run, which is what a theory gives, by up to so much. That is of
+    order 1/N, and within the other allowances, unless the metric is a steep function of R and Q.
+    A sinh student at Q = 10 has twice its theory's error at N = 100.
+    """
+    with np.errstate(over="ignore", invalid="ignore"):
+        return np.nan_to_num(values.var(0) / np.sqrt(np.square(values).mean(0)))
+
+
 def has_enough_flips(flip: float, examples: Array) -> Array:
     """A flip can be a continuous label's whole error; with fewer than 5, nothing self-averages.
 
@@ -222,6 +233,15 @@ def chance_overlaps(R: float, D: float, n: int) -> list[float]:
     1.8 times that of the start alone.
     """
     return [2 * sign / math.sqrt(n + 4) for sign in (1, -1)] if n * R**2 < D else []
+
+
+def lattice_kurtosis(n: int) -> float:
+    """Twice the excess kurtosis −6/N of a teacher's field on inputs ±1.
+
+    It gives the labels a linear part, and as much again along other directions. With x³ − 3x as
+    teacher and student, at N = 100 and α = 1000, the overlap is 0.3 where the theory has 0.
+    """
+    return -12 / n
 
 
 def stays_at_the_fixed_point(chance_overlap: Array) -> Array:

@@ -135,8 +135,7 @@ def predicted_curve(
     details: dict[str, Any] = {"n": n, "output_noise": output_noise, "flip": flip}
     units = teacher_units, student_units
     problem = choose_problem(teacher, student, inputs, trainer, *units, **details)
-    checked = job.Job(problem, trainer, max(loads[-1], 1 / n), Options.of(), is_simulated=False)
-    checked.procedure.loads = loads
+    checked = job.Job(problem, trainer, loads, Options.of(), is_simulated=False)
     theory = predict(checked.procedure, loads, torch.float64, points=0)
     if not theory.lines:
         raise _checks.SettingError(" ".join(theory.notes))

@@ -1,7 +1,7 @@
 """Convex losses ℓ(h, y) of a field and a label, for `EmpiricalRisk` or an ordinary loop.
 
 Any elementwise function of the two serves as well. The first four here depend on the margin yh
-and are meant for labels ±1; the others depend on the residual h − y.
+and are meant for labels ±1, where 0 counts as −1; the others depend on the residual h − y.
 
 >>> Hinge()(torch.tensor([-1.0, 0.5, 2.0]), torch.ones(3))
 tensor([2.0000, 0.5000, 0.0000])
@@ -41,7 +41,13 @@ class _Elementwise(nn.Module):
         raise NotImplementedError
 
 
-class Logistic(_Elementwise):
+class _OfMargin(_Elementwise):
+    def forward(self, field: Tensor, label: Tensor) -> Tensor:
+        # A label 0 would leave its example without any pull.
+        return super().forward(field, torch.where(label == 0, -1, label))
+
+
+class Logistic(_OfMargin):
     """ln(1 + e^(−yh)), the loss of logistic regression."""
 
     def _value(self, h: Tensor, y: Tensor) -> Tensor:
@@ -49,21 +55,21 @@ class Logistic(_Elementwise):
         return nn.functional.softplus(-y * h, threshold=40 if h.dtype == torch.float64 else 20)
 
 
-class Hinge(_Elementwise):
+class Hinge(_OfMargin):
     """max(1 − yh, 0), the loss of the support vector machine."""
 
     def _value(self, h: Tensor, y: Tensor) -> Tensor:
         return (1 - y * h).relu()
 
 
-class SquaredHinge(_Elementwise):
+class SquaredHinge(_OfMargin):
     """½·max(1 − yh, 0)²."""
 
     def _value(self, h: Tensor, y: Tensor) -> Tensor:
         return (1 - y * h).relu().square() / 2
 
 
-class Exponential(_Elementwise):
+class Exponential(_OfMargin):
     """e^(−yh), the loss of boosting."""
 
     def _value(self, h: Tensor, y: Tensor) -> Tensor:

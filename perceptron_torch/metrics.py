@@ -74,7 +74,8 @@ def order_parameters(teacher: Network, student: Network) -> tuple[Tensor, Tensor
     _check_pair(teacher, student)
     if isinstance(teacher, Committee) and isinstance(student, Committee):
         return _committee_metrics.order_parameters(teacher, student)
-    return student.weight.square().mean(-1), (student.weight * teacher.weight).mean(-1)
+    taught, learnt = _whitened(teacher, student)
+    return learnt.square().mean(-1), (learnt * taught).mean(-1)
 
 
 def overlap(teacher: Perceptron, student: Perceptron) -> Tensor:
@@ -177,14 +178,24 @@ def _activations(teacher: Network, student: Network) -> tuple[nn.Module, nn.Modu
 
 def _integral(teacher: Network, student: Network, g_teacher: Profile, g: Profile) -> Tensor:
     R, D = (value.cpu().numpy() for value in _geometry(teacher, student))
-    norm = in_float64(teacher.weight.detach()).square().mean(-1).sqrt().cpu().numpy()
+    norm = (
+        in_float64(_whitened(teacher, student)[0].detach()).square().mean(-1).sqrt().cpu().numpy()
+    )
     error = generalization.generalization_error(g_teacher, g, R, D, norm)
     return like(torch.as_tensor(error), student.weight)
 
 
 def _geometry(teacher: Network, student: Network) -> Geometry:
     _check_pair(teacher, student)
-    return Geometry.between(_perceptron(teacher).weight, _perceptron(student).weight)
+    return Geometry.between(*_whitened(_perceptron(teacher), _perceptron(student)))
+
+
+def _whitened(teacher: Network, student: Network) -> tuple[Tensor, Tensor]:
+    """Both weights, for white inputs. A curve's teacher knows what inputs it is from."""
+    spectrum = getattr(teacher, "structure", None)
+    if spectrum is None:
+        return teacher.weight, student.weight
+    return spectrum.times_root(teacher.weight), spectrum.times_root(student.weight)
 
 
 def _perceptron(module: Network) -> Perceptron:
@@ -197,6 +208,11 @@ def _perceptron(module: Network) -> Perceptron:
 
 
 def _check_pair(teacher: Network, student: Network) -> None:
+    if isinstance(inputs := getattr(teacher, "structure", None), str):
+        raise SettingError(
+            f"this teacher is from a curve on {inputs}, where the weights alone do not tell the "
+            "errors: read them from the curve, or use estimated_error with the teacher's inputs"
+        )
     if isinstance(teacher, Committee) != isinstance(student, Committee):
         raise SettingError(
             "only one side is a Committee: make the other one a Committee of one unit, or use "

@@ -2,6 +2,7 @@
 
 import copy
 import math
+from collections.abc import Mapping
 from typing import Any, Self
 
 import torch
@@ -12,6 +13,8 @@ from ._weights import field_of, matching, normal_like, on_sphere, require_input_
 from .activations import Activation, Linear, as_module, has_hooks
 
 MAX_SIZE = 10**7
+# An entry of a readout's state dict, without which it could pass for an `nn.Linear`'s.
+_MARK = "divides_by_sqrt_n"
 
 
 class Perceptron(nn.Module):
@@ -140,6 +143,8 @@ class Teacher(Perceptron):
     (100, torch.Size([7]))
     """
 
+    structure: Any = None  # of the inputs of the curve that it is from, as `Problem.structure`
+
     def __init__(
         self,
         n: int,
@@ -215,7 +220,26 @@ class Readout(nn.Module):
         activation = Linear() if activation is None else as_module(activation)
         self.activation = matching(activation, self.weight)
         self.bias = nn.Parameter(self.weight.new_empty(outputs)) if bias else None
+        self.register_buffer(_MARK, self.weight.new_ones(()))
         self.reset_parameters(generator)
+
+    @classmethod
+    def from_linear(cls, linear: nn.Linear, activation: Activation | None = None) -> Self:
+        """A readout whose field is the output of that layer. Draws no global randomness.
+
+        Args:
+            linear: Its weights are copied.
+            activation: g; by default the identity.
+        """
+        (outputs, n), like = linear.weight.shape, linear.weight
+        options: dict[str, Any] = {"dtype": like.dtype, "device": like.device}
+        options |= {"bias": linear.bias is not None, "generator": torch.Generator()}
+        readout = cls(n, outputs, activation, **options)
+        with torch.no_grad():
+            readout.weight.copy_(math.sqrt(n) * linear.weight)
+            if readout.bias is not None:
+                readout.bias.copy_(linear.bias)
+        return readout
 
     @torch.no_grad()
     def reset_parameters(self, generator: torch.Generator | None = None) -> None:
@@ -250,6 +274,35 @@ class Readout(nn.Module):
 
     def extra_repr(self) -> str:
         return f"n={self.n}, outputs={self.outputs}, bias={self.bias is not None}"
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *others: Any) -> None:
+        *_, errors = others  # which torch raises also under strict=False
+        if prefix + "weight" in state and prefix + _MARK not in state:
+            errors.append(
+                f"{prefix}weight may be an nn.Linear's, which a Readout would divide by √N: load "
+                "it into one, and use Readout.from_linear. If it is a Readout's of version 0.1.0, "
+                "load perceptron_torch.upgrade_state_dict(module, state)"
+            )
+        else:
+            super()._load_from_state_dict(state, prefix, *others)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if not hasattr(self, _MARK):  # pickled by version 0.1.0
+            self.register_buffer(_MARK, self.weight.new_ones(()))
+
+
+def upgrade_state_dict(module: nn.Module, state: Mapping[str, Any]) -> dict[str, Any]:
+    """A state dict of version 0.1.0, with the entry that tells a `Readout` from an `nn.Linear`.
+
+    Args:
+        module: The readout, or a network with any number of them, that it was saved from.
+        state: As `module.state_dict()` then gave it. It is not changed.
+    """
+    marks = {key: one for key, one in module.state_dict().items() if key.split(".")[-1] == _MARK}
+    upgraded: Any = copy.copy(state)  # with the versions that torch keeps beside the entries
+    upgraded.update(marks)
+    return upgraded
 
 
 def require_plain(module: Perceptron | Readout) -> None:

@@ -51,7 +51,6 @@ class Circumstances(NamedTuple):
     device: device
     dtype: dtype
     runs: int
-    begun_with: str | None = None  # the method of the stored runs that these are to join
 
 
 class Procedure(Generic[TrainerT, ProblemT]):
@@ -67,7 +66,7 @@ class Procedure(Generic[TrainerT, ProblemT]):
     is_judged_by_scatter = False  # see `finite_size.scatter_bias`
     unconverged_runs = STEP_LIMIT  # what a note says of them
     critical_load = 1.0  # where the fitted examples are as many as the weights, as at a pole
-    method = ""  # the name of a faster way than the first; a stored run goes on as it began
+    method = ""  # the name of a faster way than the first; values of two are never joined
     isolates_runs = False  # not even a run's rounding depends on the others in its chunk
     may_be_chaotic = False  # so that rounding can grow into another run altogether
     trace_size = 0  # numbers that every run keeps for each traced load

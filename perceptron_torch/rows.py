@@ -8,6 +8,7 @@ import numpy as np
 
 from ._quadrature import Array
 from .averages import GEOMETRIC_MEAN, MEAN, mean_and_error
+from .finite_size import bias_of_wide_scatter
 from .predictions import Theory
 from .quantities import (
     EXAMPLES,
@@ -42,6 +43,8 @@ def judged_rows(
         error = sem * np.where(np.isfinite(expected), expected / mean, 1) if is_geometric else sem
         median = np.median(values[metric], axis=0)
         finite_size = theory.allowance.get(metric, unknown) + scatter.allowance.get(metric, 0)
+        if outline.allows_for_wide_scatter:
+            finite_size = np.maximum(finite_size, bias_of_wide_scatter(values[metric]))
         is_withheld = scatter.withheld.get(metric, False) | np.isnan(finite_size)
         is_valid = is_sound & ~is_withheld
         rounding = theory.rounding.get(metric, unknown)

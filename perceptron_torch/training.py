@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from . import _checks
-from ._arrays import as_tensor
+from ._arrays import as_tensor, require_aligned
 from ._devices import in_float64, like
 from ._fitting import check_sign_labels
 from .metrics import learning_error
@@ -53,6 +53,7 @@ class StoppingCriterion:
             targets: [P] or [P, K].
             bias: Whether the model has one.
         """
+        require_aligned(inputs, targets)
         S, y = in_float64(as_tensor("inputs", inputs)), as_tensor("targets", targets)
         if S.ndim != 2 or y.ndim not in (1, 2):
             raise _checks.SettingError(

@@ -16,7 +16,7 @@ from ..request import FigureSpec, Request, Settings, continuable
 from ..store import arrays
 from ..store.folder import Folder, claim
 from ..store.results import Entry, Results, labelled, load_entry
-from .simulate import as_begun, predict, provenance, simulate_missing, try_one_run
+from .simulate import predict, provenance, simulate_missing, try_one_run
 
 
 class Outcome(NamedTuple):
@@ -61,12 +61,14 @@ def run(
     settings = _folder_settings(request, [curve.settings for curve, _ in built])
     path = parent.job_path(name, settings) if parent and name else request.out
     with claim(path, kind, settings, request.command, parent) as folder:
+        chunks_before = folder.chunks()
         was_finished = folder.is_continued and folder.manifest["finished"]
         wait = Wait(name or (path.name if parent else ""))
         if request.parts:
             entries = _run_figure(folder, request, built, with_figure, wait)
         else:
             entries = [_run_curve(folder, first, first_job, request.figure, with_figure, wait)]
+        was_finished &= folder.chunks() == chunks_before
     has_engines = any(job.procedure.has_compiled_loop for _, job in built)
     return Outcome(path, entries, was_finished, str(first_job.options.device), has_engines)
 
@@ -126,7 +128,6 @@ def _run_curve(
     later: Sequence[Job] = (),
 ) -> Entry:
     """`spec` is None for a curve of a preset, which has no figure of its own."""
-    job = as_begun(folder, request, job)
     has_new_runs = simulate_missing(folder, request, job, wait, later)
     if not (folder.path / arrays.THEORY).exists():
         arrays.save_theory(folder, predict(request, job, wait.name))

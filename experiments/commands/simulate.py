@@ -12,7 +12,7 @@ import torch
 from perceptron_torch import SettingError
 from perceptron_torch._streams import fingerprint_of_draws
 from perceptron_torch.predictions import Theory
-from perceptron_torch.simulation.corrections import corrections_of
+from perceptron_torch.procedures import COMPILED, EAGER
 from perceptron_torch.simulation.forecast import Forecast
 from perceptron_torch.simulation.job import Job
 from perceptron_torch.simulation.shortening import FOR_THEORY
@@ -24,19 +24,11 @@ from ..errors import UsageError
 from ..pages.progress import Progress
 from ..pages.series import check_drawable
 from ..request import Request, without_folder_keys
-from ..store import arrays, released
+from ..store import arrays
 from ..store.folder import Folder
+from ..store.manifest import RESULTS, results_version
 
-_PACKAGES = ("perceptron-torch", "torch", "numpy", "scipy", "hydra-core")
-_BUILT_IN = "perceptron_torch.", "torch.optim."
-
-
-def as_begun(folder: Folder, request: Request, job: Job) -> Job:
-    """With the method of the folder's stored runs. Where none is recorded, it is the first."""
-    if not folder.is_continued:
-        return job
-    with _naming_keys(request):
-        return job.continuing(folder.manifest.get("outline", {}).get("method", ""))
+_PACKAGES = ("perceptron-torch", "torch", "numpy", "scipy", "numba", "pandas", "hydra-core")
 
 
 def simulate_missing(
@@ -44,17 +36,21 @@ def simulate_missing(
 ) -> bool:
     """Returns whether there was anything to simulate. The `wait` goes on for the `later` jobs."""
     runs = job.options.runs
-    missing = _missing(folder, job) if folder.is_continued else [range(runs)]
+    missing = _missing(folder, request, job) if folder.is_continued else [range(runs)]
     if not missing:
         return False
     device = str(job.options.device)
-    details = {"label": request.label, "outline": dataclasses.asdict(job.outline), "device": device}
-    details |= provenance(request)
-    details |= {"draws": fingerprint_of_draws(), "corrections": corrections_of(job.procedure)}
+    details = provenance(request)
+    details |= {
+        "label": request.label,
+        "outline": dataclasses.asdict(job.outline),
+        "device": device,
+    }
+    details |= {"draws": fingerprint_of_draws(), "results": RESULTS, "code": request.code}
     done, is_alone = runs - sum(map(len, missing)), request.workers == 1
     forecast = job.forecast(runs - done)
     label = _words("simulating", wait.name, request.label, "on", device)
-    by_time = job.procedure.isolates_runs or (job.is_steady and _is_built_in(request.settings))
+    by_time = job.procedure.isolates_runs or (job.is_steady and not request.code)
     advice = _advice(job, by_time)
     progress = Progress(forecast, label, advice, done / runs, wait, _repeats(job, later))
     chunks = job.simulate(missing, forecast, by_time)
@@ -117,33 +113,35 @@ def _repeats(job: Job, later: Sequence[Job]) -> float:
     return sum(min(size(other) / size(job), 1) for other in alike)
 
 
-def _is_built_in(settings: Any) -> bool:
-    """Whether no `_target_` in these settings, at any depth, is a user's."""
-    if isinstance(settings, dict):
-        is_ours = "_target_" not in settings or settings["_target_"].startswith(_BUILT_IN)
-        return is_ours and _is_built_in(list(settings.values()))
-    return not isinstance(settings, list) or all(map(_is_built_in, settings))
-
-
-def _missing(folder: Folder, job: Job) -> list[range]:
-    """The runs that a stored folder lacks, if new ones belong with those that it has."""
-    manifest, fix = folder.manifest, "use overwrite=true to start afresh, or another out"
-    if lacking := [
-        c for c in corrections_of(job.procedure) if c not in manifest.get("corrections", [])
-    ]:
+def _missing(folder: Folder, request: Request, job: Job) -> list[range]:
+    """The runs that a stored folder lacks, if this job would give the values that it has."""
+    manifest, fix = folder.manifest, "use another out, or overwrite=true to start afresh"
+    if results_version(manifest) != RESULTS:
         raise UsageError(
-            f"{folder.path} is from before a correction that changes its values "
-            f"(now {lacking[0]}): {fix}"
+            f"{folder.path} is from another version, whose values may differ; it still opens in "
+            f"report and load: {fix}"
         )
-    missing = arrays.missing_runs(folder.path, job.options.runs)
-    if missing:
-        arrays.load_chunks(folder, len(job.outline.counts))  # refuse now, not after the work
-        if manifest.get("draws", released.DRAWS) != fingerprint_of_draws():
-            numpy = manifest.get("versions", {}).get("numpy", "of that time")
+    for group, digest in request.code.items():
+        if manifest["code"].get(group) != digest:
             raise UsageError(
-                f"{folder.path} was begun with other random draws than this NumPy gives: "
-                f"install numpy {numpy} to continue, or {fix}"
+                f"{folder.path} was made before the code of {group}="
+                f"{request.settings[group]['_target_']} was edited: {fix}"
             )
+    missing = arrays.missing_runs(folder.path, job.options.runs)
+    if not missing:
+        return []
+    arrays.load_chunks(folder, len(job.outline.counts))  # refuse now, not after the work
+    if (method := manifest.get("outline", {}).get("method")) != job.outline.method:
+        engine = COMPILED if method == COMPILED else EAGER
+        raise UsageError(
+            f"{folder.path} was begun with the {engine} loop: add engine={engine} to continue, "
+            f"or {fix}"
+        )
+    if manifest["draws"] != fingerprint_of_draws():
+        raise UsageError(
+            f"{folder.path} was begun with other random draws than this NumPy gives: "
+            f"install numpy {manifest['versions']['numpy']} to continue, or {fix}"
+        )
     return missing
 
 

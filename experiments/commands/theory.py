@@ -37,16 +37,17 @@ def write_theory(requests: list[Request]) -> None:
     rows, series, shown = [], [], []
     reasons: list[str] = []
     predicted_loads = 0
-    for curve, outline, theory, flat in zip(curves, outlines, theories, flats, strict=True):
+    for curve, job, theory, flat in zip(curves, jobs, theories, flats, strict=True):
+        outline, alphas = job.outline, job.procedure.loads
         label = curve.label if len(requests) == 1 else keys.describe(flat, varied)
         reasons += outline.notes if axis == EXAMPLES else []
         reasons += [note for note in theory.notes if not note.startswith("No verdict")]
-        own = predicted_rows(theory, outline.alphas)
+        own = predicted_rows(theory, alphas)
         for row in own:
             row |= {"label": label} if label else {}
             row |= {"examples": round(row["alpha"] * outline.n)} if axis == EXAMPLES else {}
         rows += own
-        lines = predicted_lines(theory, outline, spec.y[0], view_of(spec))
+        lines = predicted_lines(theory, outline, spec.y[0], view_of(spec), alphas)
         series.append(Series(label, lines=lines, is_limit=outline.axis != EXAMPLES))
         main = [
             row for row in own if row["metric"] == spec.y[0] and row["curve"] == own[0]["curve"]

@@ -21,7 +21,7 @@ from perceptron_torch.trainers import Iterated
 
 from ..errors import UsageError, unknown
 from ..request import Request, Settings, in_one_spelling
-from . import growth
+from . import growth, own_code
 from .data import take_table
 from .errors import in_config_spelling
 from .schema import GROUPS
@@ -67,7 +67,9 @@ def build(request: Request, is_simulated: bool = True) -> tuple[Request, Job]:
         job = Job(problem, trainer, loads, options, is_simulated)
     except SettingError as error:
         raise with_full_key(error, settings, "teacher", "trainer") from error
-    return dataclasses.replace(request, settings=in_one_spelling(settings)), job
+    return dataclasses.replace(
+        request, settings=in_one_spelling(settings), code=own_code.digests(settings)
+    ), job
 
 
 def _takes(trainer_type: Any, group: str, settings: Settings, overrides: list[str]) -> bool:

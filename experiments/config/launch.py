@@ -6,10 +6,12 @@ import os
 import re
 import sys
 import traceback
+from argparse import ArgumentParser
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import hydra
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
@@ -58,12 +60,21 @@ def launch(name: str, arguments: list[str], handlers: Handlers) -> None:
     callback = f"++hydra.callbacks.sweep._target_={__name__}.{SweepCallback.__name__}"
     sys.argv = [f"perceptron-torch {name}", *flags, *ordered, f"hydra.job.name={name}", callback]
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Hydra then raises, and we word the message
-    task = functools.update_wrapper(functools.partial(_task, command, handlers, os.getpid()), _task)
+    task = functools.update_wrapper(
+        functools.partial(_task, command, handlers, workers.Parent()), _task
+    )
     del task.__wrapped__
     # Hydra tells no callback of an error after a sweep's start, so the sweep is closed here.
     with contextlib.ExitStack() as stack:
         SweepCallback.current = command, handlers, stack
+        if sys.version_info >= (3, 14):  # whose argparse takes no lazy help, as Hydra 1.3 has one
+            stack.enter_context(mock.patch.object(ArgumentParser, "add_argument", _with_plain_help))
         hydra.main(str(CONF_DIR), "config", version_base="1.3")(task)()
+
+
+def _with_plain_help(parser: ArgumentParser, *names: str, **options: Any) -> Any:
+    options |= {"help": str(options["help"])} if options.get("help") else {}
+    return super(ArgumentParser, parser).add_argument(*names, **options)
 
 
 def for_hydra(arguments: list[str]) -> list[str]:
@@ -135,12 +146,12 @@ def _refuse_foreign_record(record: Path, out: Path) -> None:
             raise UsageError(f"Hydra would replace {record}: move it, or drop hydra.sweep.dir")
 
 
-def _task(command: Command, handlers: Handlers, parent: int, config: DictConfig) -> None:
+def _task(command: Command, handlers: Handlers, parent: workers.Parent, config: DictConfig) -> None:
     """One job of Hydra's. Under a launcher this runs in a worker."""
     context = HydraConfig.get()
     overrides = list(context.overrides.task)
     if context.mode == RunMode.MULTIRUN and handlers.serve_job:
-        workers.follow_parent(context, parent, command.directory)
+        workers.follow_parent(context, parent)
 
         def request(jobs: int) -> Request:
             count = workers.count_on_this_machine(context, jobs)

@@ -6,10 +6,16 @@ import os
 import threading
 import time
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
 import psutil
+from omegaconf import read_write
+
+_GPUS = "CUDA_VISIBLE_DEVICES"
+_SUBMITITS_MINUTES, _YEAR_IN_MINUTES = 60, 525_600
 
 
 def launcher_of(context: Any) -> str:
@@ -25,11 +31,25 @@ def count_on_this_machine(context: Any, jobs: int) -> int:
     return jobs if launcher_of(context) == "LocalLauncher" else 1
 
 
-def follow_parent(context: Any, parent: int, directory: str) -> None:
+@dataclass(frozen=True)
+class Parent:
+    """The process that launches a sweep."""
+
+    pid: int = field(default_factory=os.getpid)
+    directory: str = field(default_factory=os.getcwd)
+    gpus: str | None = field(default_factory=lambda: os.environ.get(_GPUS))
+
+
+def follow_parent(context: Any, parent: Parent) -> None:
     """In a local worker. Otherwise it outlives a killed parent, and holds its job's folder."""
-    if parent != os.getpid() and launcher_of(context) in ("JoblibLauncher", "LocalLauncher"):
-        _watch(parent)
-        os.chdir(directory)  # joblib reuses the workers of an earlier sweep, wherever that ran
+    launcher = launcher_of(context)
+    if parent.pid == os.getpid() or launcher not in ("JoblibLauncher", "LocalLauncher"):
+        return
+    _watch(parent.pid)
+    os.chdir(parent.directory)  # joblib reuses the workers of an earlier sweep, wherever that ran
+    if launcher == "LocalLauncher" and not context.launcher.gpus_per_node:  # it hid all of them
+        os.environ.pop(_GPUS, None)
+        os.environ.update({} if parent.gpus is None else {_GPUS: parent.gpus})
 
 
 @contextlib.contextmanager
@@ -40,6 +60,13 @@ def supervised(context: Any) -> Iterator[None]:
         return
     import submitit
 
+    is_typed = any("timeout_min=" in override for override in context.overrides.hydra)
+    is_default = context.launcher.timeout_min == _SUBMITITS_MINUTES and not is_typed
+    if launcher_of(context) == "LocalLauncher" and is_default:  # nobody else waits for this machine
+        with read_write(context):
+            context.launcher.timeout_min = _YEAR_IN_MINUTES
+    # A worker starts as `python -m`, which would prefer a user's own experiments.py to our package.
+    safe_path = {} if Path(__file__).parents[2].samefile(".") else {"PYTHONSAFEPATH": "1"}
     jobs: list[Any] = []
     map_array = submitit.AutoExecutor.map_array
 
@@ -49,7 +76,10 @@ def supervised(context: Any) -> Iterator[None]:
 
     try:
         # Hydra's launcher keeps the jobs to itself.
-        with mock.patch.object(submitit.AutoExecutor, "map_array", recording):
+        with (
+            mock.patch.object(submitit.AutoExecutor, "map_array", recording),
+            mock.patch.dict(os.environ, safe_path),
+        ):
             yield
     except Exception:
         for job in jobs:

@@ -24,15 +24,15 @@ def pool_seeds(entries: list[Entry]) -> list[Entry]:
     pooled = []
     alike = alike_but(entries, lambda key: key == "seed")
     for group in (
-        [entry for entry in same if entry.corrections == corrections]
+        [entry for entry in same if entry.version == version]
         for same in alike
-        for corrections in dict.fromkeys(entry.corrections for entry in same)
+        for version in dict.fromkeys(entry.version for entry in same)
     ):
         group.sort(key=lambda entry: entry.settings["seed"])
         first, seeds = group[0], [entry.settings["seed"] for entry in group]
         if len(group) > 1:
             arrays, old = join([entry.curve.arrays for entry in group]), first.curve
-            curve = Curve(old.outline, arrays, old.theory, old.activations)
+            curve = dataclasses.replace(old, arrays=arrays)
             settings = first.settings | {"seed": seeds}
             label = first.preset_label * (len({entry.preset_label for entry in group}) == 1)
             first = dataclasses.replace(first, settings=settings, curve=curve, preset_label=label)

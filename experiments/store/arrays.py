@@ -109,7 +109,7 @@ def _load(folder: Folder, name: str) -> Chunk:
         content = path.read_bytes()
         mark = zipfile.ZipFile(io.BytesIO(content)).comment.decode()
         is_anothers = mark not in ("", folder.manifest["fingerprint"])
-        if is_anothers or not folder.ledger.vouches_for(name, content):
+        if is_anothers or (folder.ledger.names and not folder.ledger.vouches_for(name, content)):
             raise ValueError("it is not what this run wrote")
         with np.load(io.BytesIO(content), allow_pickle=False) as arrays:
             return dict(arrays)

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..errors import UsageError
 from ..request import Command, Settings
-from . import files, keys, released
+from . import files, keys
 from .files import Damaged
 from .ledger import ANY, Ledger, digest_of
 from .lock import locked, remove_if_empty
@@ -74,6 +74,12 @@ class Folder:
     ) -> None:
         """Decide between continuing and starting afresh."""
         old, fingerprint = self.manifest, keys.fingerprint(settings)
+        has_lost_its_ledger = not self.ledger.names and (self.path / "settings.json").exists()
+        if old and (has_lost_its_ledger or not ("id" in old or self._damage)):
+            raise UsageError(
+                f"out={self.path} has no ledger of its files, as in version 0.1.0, so nothing in "
+                "it is changed; it still opens in report and load: use another out"
+            )
         if old.get("kind") == kind == "sweep":
             self.is_continued = True  # it keeps the jobs that a command does not name
         elif old and not (old["kind"] == kind == "report" or command.replaces(old.get("begun", 0))):
@@ -123,11 +129,9 @@ class Folder:
         """Replaces only what we wrote there, or a beginning of the new contents."""
         content, path = content.encode() if isinstance(content, str) else content, self.path / name
         self._require_free(name)
-        if path.exists() and not content.startswith(old := path.read_bytes()):
-            # Without a digest nothing shows whether somebody has edited a run's table.
-            is_unsure = (self.manifest["kind"], name) == ("run", "results.csv")
-            if not self.ledger.vouches_for(name, old, exactly=is_unsure):
-                self._set_aside(name)
+        old = path.read_bytes() if path.exists() else b""
+        if not (content.startswith(old) or self.ledger.vouches_for(name, old)):
+            self._set_aside(name)
         self.ledger.record({name: digest_of(content)})
         files.write(self.path / name, content)
 
@@ -179,14 +183,14 @@ class Folder:
                 job = read_manifest(path)
             except UsageError:
                 continue
-            if "id" in job:
-                is_own = job.get("place") == self.place_of(path.name)
-            else:
-                is_own = "id" not in self.manifest and released.is_job(
-                    path.name, job, self.manifest
-                )
-            if is_own:
+            # The first release recorded no places. Its folders are only ever read.
+            is_first = not ("id" in job or "id" in self.manifest or self._damage)
+            if is_first or job.get("place") == self.place_of(path.name):
                 yield Folder(path)
+
+    def chunks(self) -> set[Path]:
+        """The files of its own runs, and of its jobs'."""
+        return set(self.path.glob(CHUNKS)).union(*(job.chunks() for job in self.jobs()))
 
     def job_path(self, name: str, settings: Settings) -> Path:
         """The settings identify a job; the name only makes its folder readable."""

@@ -10,11 +10,10 @@ import json
 import os
 from pathlib import Path
 
-from . import files, released
+from . import files
 from .manifest import LEDGER, Manifest
 
-ANY = "any"  # in place of a digest, for what another program or an earlier release wrote for us
-_EDITED = "edited"  # matches no contents
+ANY = "any"  # in place of a digest, for what another program writes for us
 
 
 class Ledger:
@@ -28,9 +27,6 @@ class Ledger:
                     name, digest = json.loads(line)
                     if not Path(name).anchor and ".." not in Path(name).parts:
                         self._digests.setdefault(name, set()).add(digest)
-        if manifest and not self._digests:
-            for name in released.own_files(folder, manifest):
-                self._digests[name] = {_EDITED if released.is_edited(folder, name) else ANY}
 
     @property
     def names(self) -> list[str]:

@@ -16,6 +16,8 @@ Manifest = dict[str, Any]
 
 PRODUCT = "perceptron-torch"
 FORMAT = 1
+# Goes up with each release that corrects a value. Runs of two such versions are never joined.
+RESULTS = 2
 MANIFEST = "manifest.json"
 LEDGER = "ledger.jsonl"
 _REQUIRED = {"format": int, "kind": str, "fingerprint": str, "finished": bool}
@@ -49,6 +51,11 @@ def read_manifest(folder: Path) -> Manifest:
         if not isinstance(manifest.get(key), kind):
             raise Damaged(path, f"it has no {key}")
     return manifest
+
+
+def results_version(manifest: Manifest) -> int:
+    """The two releases that recorded none differ in having listed their corrections."""
+    return int(manifest.get("results", "corrections" in manifest))
 
 
 def find_folders(root: Path) -> Iterator[tuple[Path, Manifest | UsageError]]:

@@ -7,21 +7,23 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import numpy as np
 
-from perceptron_torch import Curve, activations
+from perceptron_torch import Curve, activations, examples
 from perceptron_torch.activations import Activation
 from perceptron_torch.curves import Outline
 
 from ..config import growth
+from ..config.own_code import own_targets
 from ..errors import UsageError
 from ..request import FigureSpec, Settings
 from . import arrays, keys
 from .files import Damaged, read_json
 from .folder import Folder
-from .manifest import MANIFEST, Manifest, find_folders
+from .manifest import MANIFEST, RESULTS, Manifest, find_folders, results_version
 
 _LOADS = "alphas", "data.sizes"
 
@@ -33,13 +35,14 @@ class Entry:
     label: str
     settings: Settings
     curve: Curve
-    corrections: tuple[str, ...] = ()  # values from before and after one are never pooled
+    version: int = RESULTS  # of its results; values of two are never pooled
     preset_label: str = ""  # `label` adds what else tells it from the other curves
     figure: FigureSpec = field(default_factory=FigureSpec)  # its own, or its preset's
+    code: dict[str, str] = field(default_factory=dict)  # as `own_code.digests`
 
     @cached_property
     def flat(self) -> keys.Flat:
-        return keys.flatten(self.settings)
+        return keys.flatten(self.settings) | {f"{key}.code": one for key, one in self.code.items()}
 
     @cached_property
     def rows(self) -> list[dict[str, Any]]:
@@ -149,16 +152,18 @@ def read_all(folders: Sequence[Path]) -> Stored:
                     raise manifest
                 if manifest["kind"] == "run" and manifest["finished"]:
                     entry = load_entry(Folder(path), stored.manifests.get(path.parent))
-                    alike.setdefault(manifest["fingerprint"], []).append((path, entry))
+                    alike.setdefault(f"{manifest['fingerprint']}{entry.code}", []).append(
+                        (path, entry)
+                    )
                 stored.manifests[path] = manifest
             except UsageError as error:
                 stored.damaged[path] = error
     for copies in alike.values():
-        kept_path, kept = max(copies, key=lambda copy: len(copy[1].corrections))
+        kept_path, kept = max(copies, key=lambda copy: copy[1].version)
         stored.entries.append(kept)
         stored.rivals += [
-            f"{path} has the settings of {kept_path} but other values, as after a change of "
-            "code: name it alone to see it"
+            f"{path} has the settings of {kept_path} but other values, as from another "
+            "version: name it alone to see it"
             for path, entry in copies
             if not _have_equal_values(entry.curve, kept.curve)
         ]
@@ -186,9 +191,11 @@ def load_entry(folder: Folder, parent: Manifest | None = None) -> Entry:
         raise Damaged(folder.path / MANIFEST, error) from error
     values = arrays.load_runs(folder, settings["runs"], len(alphas))
     networks = _built_in(settings.get("teacher")), _built_in(settings.get("student"))
-    curve = Curve(outline, values, arrays.load_theory(folder, alphas), networks)
-    corrections = tuple(manifest.get("corrections", ()))
-    return Entry(label, growth.completed(settings), curve, corrections, label, figure)
+    theory = arrays.load_theory(folder, alphas)
+    curve = Curve(outline, values, theory, networks, _structure(settings.get("inputs"), outline.n))
+    unknown = {group: "unknown" for group, node in settings.items() if own_targets(node)}
+    version, code = results_version(manifest), manifest.get("code", unknown)
+    return Entry(label, growth.completed(settings), curve, version, label, figure, code)
 
 
 def labelled(entries: list[Entry], named_keys: Sequence[str] = ()) -> list[Entry]:
@@ -233,11 +240,19 @@ def _natural_order(entry: Entry) -> list[tuple[str, bool, Any]]:
     ]
 
 
-def _built_in(node: dict[str, Any] | None) -> Activation | None:
-    if node is None:  # as for a table
+def _built_in(node: dict[str, Any] | None, home: ModuleType = activations) -> Any:
+    """The object of these settings, if its class is one of ours and they name no other code."""
+    module, _, name = (node or {}).get("_target_", "").rpartition(".")
+    if node is None or module != home.__name__ or name not in home.__all__:
         return None
-    module, _, name = node["_target_"].rpartition(".")
-    if module != activations.__name__ or name not in activations.__all__:
-        return None
-    kind = getattr(activations, name)
+    kind = getattr(home, name)
     return kind(**{key: node[key] for key in inspect.signature(kind).parameters if key in node})
+
+
+def _structure(inputs: dict[str, Any] | None, n: int) -> Any:
+    """As `Problem.structure`."""
+    name = inputs["_target_"].removeprefix(f"{examples.__name__}.") if inputs else None
+    is_plain = inputs and not any(isinstance(value, dict) for value in inputs.values())
+    if name in ("PowerLaw", "Correlated") and is_plain:
+        return _built_in(inputs, examples).spectrum(n)
+    return None if name in (None, "Ising", "Gaussian") else f"{name} inputs"

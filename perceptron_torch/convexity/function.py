@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from .. import _checks
+from .._purity import Impure, draws_at_random
 from .derivatives import BY_HAND, Derivatives
 
 _FIX = "an elementwise function loss(field, label), written in torch"
@@ -67,22 +68,21 @@ class LossFunction:
         y = torch.ones_like(h)
         try:
             values = self.value(h, y)
-            is_elementwise = isinstance(values, Tensor) and values.shape == h.shape
-            if is_elementwise:
-                part, slopes = self.value(h[1, ::3], y[1, ::3]), self.slope(h, y)
-                self.curvature(h, y)
+            if not isinstance(values, Tensor) or not values.ndim:
+                raise Impure('gives a single number, as without reduction="none" or with a mean')
+            if values.shape != h.shape:
+                raise Impure("joins the fields of a row, as a loss over several classes does")
+            if draws_at_random(self._on_device[h.device], self.value, [h.flatten(), y.flatten()]):
+                raise Impure("is random")
+            slopes = self.slope(h, y)
+            self.curvature(h, y)
+        except Impure as flaw:
+            raise self.refuse(f"{flaw}: use {_FIX}, with one value for each example") from None
         except (TypeError, ValueError, RuntimeError, IndexError) as error:
             cause = str(error).partition("\n")[0]
             raise self.refuse(f"fails on tensors ({cause}): use {_FIX}") from error
-        if not is_elementwise:
-            raise self.refuse(
-                "does not give one value for each example: leave out the mean, or set "
-                'reduction="none"'
-            )
         if values.dtype != h.dtype:
             raise self.refuse(f"turns float64 into {values.dtype}: keep the field's dtype")
-        if not part.allclose(values[1, ::3], equal_nan=True):
-            raise self.refuse(f"is not allowed: use {_FIX}")
         if not slopes.any() and values.amax() > values.amin():
             raise self.refuse("has no gradient to follow: use a convex one, such as the hinge")
 

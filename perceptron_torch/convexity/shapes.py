@@ -155,6 +155,7 @@ def shape_of(loss: LossFunction, labels: Tensor) -> Shape:
     try:
         if is_same(loss.value(y + h, y), loss.value(y + h - y, 0 * y)):
             return OfResidual(loss, [Section(loss, 0.0)])
+        y = y[y != 0, None]  # which a loss of yh may read as −1
         if is_same(loss.value(h, y), loss.value(y * h, torch.ones_like(y))):
             return OfMargin(loss, [Section(loss, 1.0)])
     except (ValueError, RuntimeError, AssertionError):

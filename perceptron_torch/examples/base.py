@@ -50,7 +50,7 @@ class White(Inputs):
     """Independent entries of mean 0 and variance 1, whose fields are Gaussian as N → ∞.
 
     A new kind writes `sample` and `next_inputs`. The margins allow for tails no heavier than a
-    Gaussian's, so give sparse or heavy-tailed inputs only `sample`: they then get no verdict.
+    Gaussian's, so sparse or heavy-tailed inputs get no verdict.
     """
 
 

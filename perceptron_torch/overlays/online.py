@@ -4,6 +4,7 @@ import numpy as np
 import torch
 
 from .. import finite_size
+from .._arrays import as_numpy
 from .._inversion import fields_for
 from .._quadrature import Array, Profile
 from ..activations import Linear
@@ -14,7 +15,7 @@ from ..rules import ExpectedStability, State, takes_fields
 from ..selection import Orthogonal, is_random, knows_its_fields
 from ..solvers.stepping import schedule_of
 from ..theory import online
-from ..theory.labels import Labels
+from ..theory.labels import Labels, lattice_makes_a_slope
 from ..trainers.online import Online, OnlineProcedure
 from . import samples
 
@@ -24,6 +25,8 @@ def _online(procedure: OnlineProcedure, alphas: Array) -> Findings:
     trainer, problem, n = procedure.trainer, procedure.problem, procedure.problem.n
     if not knows_its_fields(trainer.selection):
         return "the selection makes its own queries, whose fields are not known"
+    if procedure.is_random:
+        return "the rule is random, so it is no function of the example"
     drifted = finite_size.drifted_loads(alphas, n)
     loads = np.unique([*alphas, *drifted, 1.0])  # one integration serves all three
     rule, norm = _modulation(trainer, problem, loads[-1]), trainer.rule.initial_norm
@@ -47,6 +50,11 @@ def _online(procedure: OnlineProcedure, alphas: Array) -> Findings:
             shifts = {name: (up[name] + down[name]) / 2 - level[name] for name in level}
             nearby.append({name: values[name] + shifts[name][here] for name in values})
             stays = finite_size.stays_at_the_fixed_point(abs(up[OVERLAP] - down[OVERLAP]))[here]
+        if problem.inputs.is_binary and lattice_makes_a_slope(problem.labels):
+            skewed = _averages(trainer, problem, rule, finite_size.lattice_kurtosis(n))
+            assert not isinstance(skewed, str)
+            R_skewed, D_skewed = online.learning_curve(rule, skewed, loads, norm, 0.0)
+            nearby.append(problem.metrics_at(R_skewed[here], D_skewed[here]))
     except online.NotIntegrable as error:
         return f"the rule's equations could not be integrated ({error})"
     if problem.inputs.is_binary and problem.has_sign_labels:
@@ -74,20 +82,16 @@ def _modulation(trainer: Online, problem: Isotropic, last_alpha: float) -> onlin
         state = State(Q, problem.student, at.alpha, R, sine)
         if schedule is not None:
             state.scheduled_sine = max(float(schedule(np.array(at.alpha))), 1e-15)
-        return rule(torch.tensor(field), torch.tensor(label), state).double().numpy()
+        return as_numpy(rule(torch.tensor(field), torch.tensor(label), state).double())
 
     return modulation
 
 
 def _averages(
-    trainer: Online, problem: Isotropic, rule: online.Modulation
+    trainer: Online, problem: Isotropic, rule: online.Modulation, excess_kurtosis: float = 0.0
 ) -> online.Averages | str:
     """How to average this rule, or why it cannot be done."""
-    selection, fields = trainer.selection, np.linspace(-3, 3, 200)
-    with torch.random.fork_rng(devices=[]):
-        one, other = (rule(fields, np.ones_like(fields), online.ANYWHERE) for _ in range(2))
-    if not np.array_equal(one, other, equal_nan=True):
-        return "the rule is random or keeps a state, so it is no function of the example"
+    selection = trainer.selection
     if problem.has_sign_teacher:
         if isinstance(selection, Orthogonal) and _jump(rule):
             return "the rule jumps at h = 0, where the queries lie, so rounding decides its step"
@@ -97,7 +101,7 @@ def _averages(
     labels = _target_fields(problem) if takes_fields(trainer.rule) else problem.labels
     if labels is None:
         return "noisy labels that pass through a nonlinear inverse are not solved"
-    return online.continuous_averages(labels, rule)
+    return online.continuous_averages(labels, rule, excess_kurtosis)
 
 
 def _target_fields(problem: Isotropic) -> Labels | None:

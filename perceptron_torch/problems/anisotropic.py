@@ -14,7 +14,7 @@ from torch import Tensor
 from .. import finite_size
 from .._quadrature import Array
 from .._streams import Purpose, Streams
-from ..examples.correlated import WithCovariance
+from ..examples.correlated import Spectrum, WithCovariance
 from ..metrics import Geometry
 from ..quantities import Metric
 from ..theory.generalization import linear_student_error
@@ -34,6 +34,10 @@ class Anisotropic(Planted):
     def __init__(self, *parts: Any, **details: Any) -> None:
         super().__init__(*parts, **details)
         self.spectrum = self.inputs.spectrum(self.n)
+
+    @property
+    def structure(self) -> Spectrum:
+        return self.spectrum
 
     def source(self, streams: Streams, count: int) -> "AnisotropicSource":
         return AnisotropicSource(self, streams, count)

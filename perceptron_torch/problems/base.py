@@ -68,6 +68,14 @@ class Problem(ABC):
         """⟨y²⟩, against which an error is small or large."""
 
     @property
+    def structure(self) -> Any:
+        """What `metrics` must know of the inputs, to measure this problem's teacher and student.
+
+        None for white ones, a covariance's `Spectrum`, or else their name: they have no Q and R.
+        """
+        return None
+
+    @property
     def weight_size(self) -> int:
         """How many numbers one student has."""
         return self.n

@@ -31,6 +31,10 @@ class ScoredByTesting(Planted):
         self.test_examples = self.test_examples or _TEST_EXAMPLES
 
     @property
+    def structure(self) -> str:
+        return f"{type(self.inputs).__name__} inputs"
+
+    @property
     def leading_metric(self) -> Metric:
         return TEST_MISCLASSIFIED if type(self.student) is Sign else TEST_ERROR
 

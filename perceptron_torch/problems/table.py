@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from .. import _checks
-from .._arrays import as_numpy
+from .._arrays import as_numpy, require_aligned
 from .._columns.features import features_of
 from .._columns.labels import labels_of
 from .._loads import Loads, parse_loads
@@ -46,7 +46,7 @@ class Table(Problem):
         for name, value in (("bias", bias), ("standardize", standardize)):
             if not isinstance(value, bool):
                 _checks.refuse(name, value, "True or False")
-        _require_same_order(features, labels)
+        require_aligned(features, labels)
         _require_label_left_out(features, labels)
         self.features, is_one_hot, self.rows, notes = features_of(features)
         self.size, self.n = self.features.shape
@@ -175,17 +175,6 @@ class TableSource(Source):
 
 def class_of(fields: Tensor) -> Tensor:
     return fields[..., 0] >= 0 if fields.shape[-1] == 1 else fields.argmax(-1)
-
-
-def _require_same_order(features: Any, labels: Any) -> None:
-    """pandas pairs rows by their index, and a table by their position."""
-    if hasattr(features, "iloc") and hasattr(labels, "iloc"):
-        rows, others = features.index, labels.index
-        if len(rows) == len(others) and not rows.equals(others) and rows.isin(others).all():
-            raise _checks.SettingError(
-                "features and labels have their rows in different orders: pass "
-                "labels.loc[features.index], or labels.to_numpy() to pair them by position"
-            )
 
 
 def _require_label_left_out(features: Any, labels: Any) -> None:

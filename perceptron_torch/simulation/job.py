@@ -6,15 +6,18 @@ import functools
 from collections.abc import Callable, Generator, Iterable
 from typing import Any
 
+import numpy as np
 import torch
 
 from .. import overlays  # noqa: F401  (importing them registers them)
+from .._devices import full_precision
 from .._loads import Loads, example_counts, parse_loads
 from ..activations import Function
 from ..curves import Curve, Outline
 from ..predictions import Theory, overlay_for, predict
 from ..problems.base import Problem
 from ..procedures import COMPILED, Circumstances
+from ..quantities import EXAMPLES
 from ..selection import Random, is_random
 from ..trainers.base import bind
 from ..views.progress import Display
@@ -42,13 +45,16 @@ class Job:
         alphas: Loads,
         options: Options,
         is_simulated: bool = True,
-        begun_with: str | None = None,
     ) -> None:
-        counts, notes = example_counts(parse_loads(alphas), problem.n)
+        loads = parse_loads(alphas)
+        is_rounded = is_simulated or problem.axis == EXAMPLES  # a theory needs no whole examples
+        whole = loads if is_rounded or not loads[-1] else [max(loads[-1], 1 / problem.n)]
+        counts, notes = example_counts(whole, problem.n)
         self.procedure, self.options = bind(trainer, problem, counts, is_simulated), options
-        self._remade = functools.partial(Job, problem, trainer, alphas, options, is_simulated)
+        if not is_rounded:
+            self.procedure.loads = np.array([load for load in loads if load])
         self.procedure.choose_method(
-            Circumstances(options.engine, options.device, options.dtype, options.runs, begun_with)
+            Circumstances(options.engine, options.device, options.dtype, options.runs)
         )
         if options.save_weights:
             self.procedure.require_weights()
@@ -71,13 +77,10 @@ class Job:
             method=self.procedure.method,
             units=list(problem.units),
             geometric=[str(metric) for metric in problem.geometric],
+            allows_for_wide_scatter=problem.teacher is not None and not problem.units,
         )
         if is_simulated:
             self.plan = plan(self.procedure, options)
-
-    def continuing(self, method: str) -> "Job":
-        """This job, for runs that join stored ones, which were begun with that `method`."""
-        return self if method == self.procedure.method else self._remade(begun_with=method)
 
     def run(self, progress: bool | str = False) -> Curve:
         runs, problem = self.options.runs, self.procedure.problem
@@ -85,7 +88,9 @@ class Job:
         with Display(forecast, "simulating", self.advice).shown(progress):
             arrays = gather(self.simulate([range(runs)], forecast), runs)
         theory = self._theory(progress)
-        return Curve(self.outline, arrays, theory, (problem.teacher, problem.student))
+        return Curve(
+            self.outline, arrays, theory, (problem.teacher, problem.student), problem.structure
+        )
 
     @property
     def advice(self) -> str:
@@ -121,6 +126,7 @@ class Job:
         simulate = functools.partial(self._chunk, forecast, size if by_time else None)
         while missing:
             with (
+                full_precision(),
                 contextlib.suppress(Resized),
                 contextlib.closing(self._chunks(simulate, size.split(missing))) as chunks,
             ):
@@ -131,7 +137,7 @@ class Job:
     def predict(self, forecast: Forecast | None = None) -> Theory:
         forecast = forecast or Forecast(runs=1)
         with forecast.timing(1):
-            return predict(self.procedure, self.outline.alphas, self.options.dtype)
+            return predict(self.procedure, self.procedure.loads, self.options.dtype)
 
     def _chunks(
         self, simulate: Callable[[range, Check], Chunk], parts: Iterable[range]
@@ -172,6 +178,8 @@ class Job:
         trainer, problem = self.procedure.trainer, self.procedure.problem
         parts = [trainer, problem.teacher, problem.student]
         parts += [getattr(trainer, name, None) for name in ("rule", "selection", "loss")]
+        inputs = getattr(problem, "inputs", None)
+        parts += [getattr(inputs, name, None) for name in ("activation", "module")]
         if overlay_for(self.procedure) and any(map(_is_users, parts)):
             # A theory that fails must not cost the simulation; it fails again when asked for.
             with contextlib.suppress(Exception):

@@ -37,9 +37,11 @@ class Goal(NamedTuple):
     tolerance: float = 0.0
     held_out: float = 0.0
 
-    def excess(self, first_error: Tensor) -> Tensor:
-        """ε, but no less than float64 resolves."""
-        return (1e-14 * first_error).clamp(min=self.epsilon)
+    def excess(self, first_error: Tensor, least_error: Tensor | float) -> Tensor:
+        """ε. At 0, as little as float64 resolves beside these two errors."""
+        if self.epsilon:
+            return torch.full_like(first_error, self.epsilon)
+        return 1e-20 * first_error + 1e-14 * least_error
 
 
 class Outcome(NamedTuple):
@@ -106,7 +108,7 @@ def in_closed_form(
         bound = goal.tolerance**2 * parts.sum(1)
     else:
         parts, first_error = s * best.square() / (2 * y.shape[1]), y.square().mean(1) / 2
-        bound = goal.excess(first_error)
+        bound = goal.excess(first_error, spectrum.least_error)
         if minimum is not None:
             bound = bound + (minimum - spectrum.least_error)
     # 1 − ηs rounds off a slow mode's last digits, which only singular values have to lose.

@@ -23,7 +23,8 @@ class Spectrum:
         self._scale = inverse.sqrt() if is_wide else inverse
         self.best = ((row if is_wide else row @ X) @ vectors).squeeze(1) * self._scale
         learnable = (self.s * self.best.square() / (2 * X.shape[1])).sum(1)
-        self.least_error = y.square().mean(1) / 2 - learnable
+        whole = y.square().mean(1) / 2
+        self.least_error = (whole - learnable) * (whole - learnable > 1e-13 * whole)  # not rounding
         self._vectors, self._X = vectors, X if is_wide else None
 
     def to_weights(self, modes: Tensor) -> Tensor:

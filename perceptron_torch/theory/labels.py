@@ -84,11 +84,18 @@ def slope_shortfall(labels: Labels, count: Array, n: float) -> Array:
     """By how much `count` examples show a smaller c, where the labels are heavy-tailed.
 
     The fit Σxy/Σx² lacks ⟨rx³⟩/P, and a field of `n` inputs ±1 takes ⟨rx(x⁴ − 6x² + 3)⟩/4N. For
-    lighter tails, the general allowance of 2/N holds both.
+    lighter tails, the general allowance of 2/N holds both, unless c itself is small.
     """
-    if labels.kurtosis <= 3:
+    if labels.kurtosis <= 3 and not lattice_makes_a_slope(labels):
         return np.zeros_like(count)
     clean = labels.teacher
     fitting = clean.mean(lambda g, x: (g - clean.slope * x) * x**3)
     lattice = clean.mean(lambda g, x: (g - clean.slope * x) * x * (x**4 - 6 * x**2 + 3))
     return (1 - 2 * labels.flip) * (fitting / count + lattice / (4 * n))
+
+
+def lattice_makes_a_slope(labels: Labels) -> bool:
+    """Whether inputs ±1 move c by more than 2/N of itself, as for x³ − 3x, whose own c is 0."""
+    clean = labels.teacher
+    lattice = clean.mean(lambda g, x: g * x * (x**4 - 6 * x**2 + 3))
+    return abs(lattice) / 4 > 2 * abs(clean.slope) + 1e-6 * clean.power**0.5

@@ -80,9 +80,13 @@ def sign_averages(flip: float, density: ArrayFunction | None) -> Averages:
     return averages
 
 
-def continuous_averages(labels: Labels, rule: Modulation) -> Averages:
-    """For any teacher and random examples: a fixed rule over the labels, an adaptive one over h."""
+def continuous_averages(labels: Labels, rule: Modulation, excess_kurtosis: float = 0) -> Averages:
+    """For any teacher and random examples: a fixed rule over the labels, an adaptive one over h.
+
+    An `excess_kurtosis` of the teacher's field enters to first order, by Edgeworth's series.
+    """
     x, label, weights = _label_nodes(labels, rule)
+    weights = weights * (1 + excess_kurtosis / 24 * (x**4 - 6 * x**2 + 3))
 
     def averages(rule: Modulation, at: Point) -> Array:
         def integrand(which: Array, w: Array) -> Array:

@@ -44,8 +44,7 @@ class Adaline(Descent):
 class AdalineProcedure(DescentProcedure[Adaline]):
     def choose_method(self, circumstances: Circumstances) -> None:
         super().choose_method(circumstances)
-        is_free = circumstances.begun_with != ""  # stored runs of plain descent go on with it
-        if is_free and wants_newton(self.trainer, self.goal_at(0), self.problem.student):
+        if wants_newton(self.trainer, self.goal_at(0), self.problem.student):
             self.method = NEWTON
             self.notes.append(
                 "stopping_step and the traces count Newton steps, except in runs that find no "

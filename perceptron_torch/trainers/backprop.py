@@ -6,10 +6,12 @@ from typing import Any, ClassVar, Literal
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 
 from .. import _checks
 from .._arrays import as_numpy
 from .._devices import in_float64
+from .._divergence import BLOWN_UP, has_blown_up, typical_fields
 from .._fitting import Data, set_layers
 from .._quadrature import Array
 from .._streams import PAGE_BYTES
@@ -88,13 +90,21 @@ class Backprop(Trainer):
         data = Data.of_one_output(student, inputs, targets)
         descent = Descent(data.activation, self.lr, self.output_lr, student.n)
         W, v = (in_float64(t.detach()) for t in (student.weight, student.output_weight))
-        layers = Layers(W.reshape(-1, student.units, student.n), v.reshape(-1, student.units))
+        before = layers = Layers(
+            W.reshape(-1, student.units, student.n), v.reshape(-1, student.units)
+        )
         with torch.inference_mode():
             for block in zip(
                 data.inputs.split(BLOCK, 1), data.targets.split(BLOCK, 1), strict=True
             ):
                 layers = descent.after(layers, *block)
         _require_bounded(layers, self)
+        errors = [data.targets - _outputs(one, data.X, data.activation) for one in (layers, before)]
+        if has_blown_up(errors[0], errors[1], data.targets).any():
+            raise _checks.SettingError(
+                f"lr={self.lr:g} has blown the weights up to {layers.W.abs().max():.3g}: lower it "
+                "or output_lr, or scale the inputs to variance 1"
+            )
         set_layers(student, *layers)
         return Fit()
 
@@ -104,6 +114,7 @@ class BackpropProcedure(Procedure[Backprop, TwoLayer]):
     keeps_examples = False
     may_be_chaotic = True  # at a high rate
     has_compiled_loop = True
+    unconverged_runs = BLOWN_UP
     _unit: RecordedUnit | None = None  # for that loop
 
     def prepare(self) -> None:
@@ -165,16 +176,20 @@ class BackpropProcedure(Procedure[Backprop, TwoLayer]):
         """One stream of examples, past each load in turn."""
         trainer, n, M = self.trainer, source.n, self.problem.teacher_units
         committees = self._committees(source)
+        first_outputs = _typical_outputs(committees.layers, source)
+        labels = torch.full_like(first_outputs, self.problem.label_power**0.5)
+        labels += self.problem.output_noise
         for count in self.counts:
             with torch.inference_mode():
                 W, v = layers = committees.at(count)
             _require_bounded(layers, trainer)
+            is_sound = ~has_blown_up(_typical_outputs(layers, source), first_outputs, labels)
             if self.has_weights:
                 weights = torch.cat([W, v.unsqueeze(-1).to(W.dtype)], -1)
-                yield Snapshot(weights, self._output_metrics(as_numpy(v)))
+                yield Snapshot(weights, self._output_metrics(as_numpy(v)), is_sound)
             else:
                 Q, R = W @ W.mT / n, W[..., :M] / n**0.5
-                yield Snapshot(None, self.metrics_at(*map(as_numpy, (Q, R, v))))
+                yield Snapshot(None, self.metrics_at(*map(as_numpy, (Q, R, v))), is_sound)
 
     def _runs_between_saves(self) -> int:
         """From typical costs and not from the clock, which would show in chaotic runs."""
@@ -217,6 +232,17 @@ class _WithoutTeacher(Procedure[Backprop, Table]):
         raise _checks.SettingError(
             "trainer=Backprop has no curve on a table: use trainer=Ridge(), or fit a Committee"
         )
+
+
+def _outputs(layers: Layers, X: Tensor, activation: nn.Module) -> Tensor:
+    """[runs, P], for X [runs, P, N]."""
+    return (activation(X @ layers.W.mT) * layers.v.unsqueeze(1)).sum(-1)
+
+
+def _typical_outputs(layers: Layers, source: CommitteeSource) -> Tensor:
+    """Their sizes [runs, fields], if no unit cancels another."""
+    norms = layers.W.double().norm(dim=-1, keepdim=True) / source.n**0.5
+    return (source.student(norms * typical_fields(norms)) * layers.v.unsqueeze(-1)).abs().sum(1)
 
 
 def _require_plain_committee(student: Any) -> None:

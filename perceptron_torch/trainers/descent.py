@@ -63,6 +63,10 @@ class Descent(Trainer):
             outcome = self._in_closed_form(task, space)
         else:
             outcome = self._by_the_best_steps(task, space)
+        if goal.held_out and stalls.has_unequal_columns(task):
+            outcome = stalls.better_of_two_units(
+                task, outcome, lambda t: self._by_the_best_steps(t, space)
+            )
         space.hand_over(outcome.weight)
         is_stalled = outcome.converged & stalls.is_stalled(task, outcome, space.solve)
         if limit == MAX_STEPS:  # no higher limit is allowed, so the usual advice would not help
@@ -98,8 +102,8 @@ class Descent(Trainer):
         minimum = descent.least_error(task, space.solve)
         if isinstance(minimum, Tensor):
             # Where the two agree but for rounding, that must not put a small ε out of reach.
-            rounding = space.precision * task.y.square().mean((1, 2))
-            is_same = (minimum[:, 0] - modes.least_error).abs() <= rounding
+            rounding = 4 * space.precision * task.y.square().mean((1, 2)).sqrt()
+            is_same = (minimum[:, 0].sqrt() - modes.least_error.sqrt()).abs() <= rounding
             minimum = torch.where(is_same, modes.least_error, minimum[:, 0])
         return descent.in_closed_form(task, task.student.gain, modes, minimum)
 

@@ -3,22 +3,23 @@
 import functools
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
 from .. import _checks
-from .._arrays import as_numpy, as_tensor, warn_if_misaligned
+from .._arrays import as_numpy, as_tensor, require_aligned
 from .._devices import in_float64
+from .._divergence import BLOWN_UP, has_blown_up, typical_fields
 from .._fitting import Data, check_sign_labels, set_weight
 from .._inversion import invert
 from .._quadrature import Array
-from .._rule_checks import require_a_step
+from .._rule_checks import check_rule, remembering_nothing
 from .._streams import PAGE_BYTES
-from .._weights import normal_like, on_sphere
-from ..activations import Activation, require_gradient
+from .._weights import field_of, normal_like, on_sphere
+from ..activations import Activation, frozen_copy, require_gradient
 from ..examples import Gaussian
 from ..metrics import Geometry
 from ..perceptron import Student
@@ -27,9 +28,11 @@ from ..problems.planted import TeacherSource
 from ..procedures import COMPILED, Circumstances, Needs, Procedure, Snapshot, Trace, procedure_of
 from ..quantities import EXAMPLE_WEIGHT
 from ..rules import (
+    AdaTron,
     ExpectedStability,
     GradientDescent,
     Hebb,
+    Relaxation,
     Rule,
     State,
     follows_the_schedule,
@@ -39,10 +42,20 @@ from ..selection import Random, Selection, has_own_choose, is_random
 from ..solvers import chain
 from ..solvers.compiled.choice import choose
 from ..solvers.compiled.step import RecordedStep
-from ..solvers.stepping import BLOCK, BoundRule, ExplicitStudents, Learner, Students, schedule_of
+from ..solvers.compiled.tape import NotRecordable
+from ..solvers.stepping import (
+    BLOCK,
+    TINY,
+    BoundRule,
+    ExplicitStudents,
+    Learner,
+    Students,
+    schedule_of,
+)
 from .base import Fit, Trainer, flip_notes
 
 _STABILITIES = torch.linspace(-3, 3, 121, dtype=torch.float64)
+_ENOUGH_EXAMPLES = 50  # to tell the inputs' variance from chance
 
 
 @dataclass
@@ -117,7 +130,7 @@ class Online(Trainer):
             targets: Of the inputs' shape without N.
             seen: The number of earlier examples. Only a rule that depends on the load needs it.
         """
-        warn_if_misaligned(inputs, targets)
+        require_aligned(inputs, targets)
         inputs, targets = as_tensor("inputs", inputs), as_tensor("targets", targets)
         if inputs.ndim == student.weight.ndim:
             inputs, targets = inputs.unsqueeze(-2), targets.unsqueeze(-1)
@@ -135,21 +148,42 @@ class Online(Trainer):
         activation = data.activation
         if isinstance(rule, GradientDescent):
             require_gradient(activation, data.inputs.device)
+        _require_unit_variance(rule, data.inputs)
+        if vars(self).get("_checked") is not rule:  # once, since a call may bring one example
+            loads = (
+                [(seen + step) / n for step in (0, data.targets.shape[1])]
+                if seen is not None
+                else [1.0]
+            )
+            check_rule(rule, frozen_copy(activation), loads, knows_R=False)
+            self._checked = rule
         labels = invert(activation, data.targets) if takes_fields(rule) else data.targets
         schedule = schedule_of(rule, self.selection, ((seen or 0) + labels.shape[1]) / n)
-        scaled = in_float64(student.weight.detach()).reshape(-1, n) * math.sqrt(n)
-        with torch.inference_mode():
-            learner = Learner(scaled, BoundRule(rule, activation, n, schedule), seen)
+        bound = BoundRule(rule, activation, n, schedule)
+        before = in_float64(student.weight.detach()).reshape(-1, n)
+        scaled = before * math.sqrt(n)
+        with torch.inference_mode(), remembering_nothing(rule):
+            learner = Learner(scaled, bound, seen)
             for block in zip(data.inputs.split(BLOCK, 1), labels.split(BLOCK, 1), strict=True):
                 learner.learn(*block)
         _require_finite(scaled, rule)
-        set_weight(student, scaled / math.sqrt(n))
+        weights = scaled / math.sqrt(n), before
+        Qs = [weight.square().mean(1, keepdim=True) for weight in weights]
+        fields = [field_of(weight, data.inputs) for weight in weights]
+        if _blown_up(bound, learner.state, fields, Qs, labels).any():
+            raise _checks.SettingError(
+                f"rule={rule} has blown up, to weights of {weights[0].abs().max():.3g}: lower its "
+                "learning rate, or scale the inputs to variance 1"
+            )
+        set_weight(student, weights[0])
 
 
 @procedure_of(Online, Isotropic)
 class OnlineProcedure(Procedure[Online, Isotropic]):
     keeps_examples = False
     has_compiled_loop = True
+    unconverged_runs = BLOWN_UP
+    is_random = False  # whether the rule draws random numbers
     _step: RecordedStep | None = None  # for that loop
 
     def prepare(self) -> None:
@@ -171,7 +205,9 @@ class OnlineProcedure(Procedure[Online, Isotropic]):
                 _checks.refuse("solver", "chain", "explicit for a selection with its own choose")
         if problem.test_examples:
             self.require_weights()
-        require_a_step(rule, problem.student, knows_R=rule.needs_overlap or not self.is_simulated)
+        loads = [0.0] * self.is_simulated + [self.loads[-1] / 2, self.loads[-1]]
+        knows_R = rule.needs_overlap or not self.is_simulated
+        self.is_random = check_rule(rule, problem.student, loads, knows_R)
         if isinstance(rule, ExpectedStability):
             self.notes = flip_notes(rule.flip, problem.flip, "rule")
 
@@ -181,9 +217,16 @@ class OnlineProcedure(Procedure[Online, Isotropic]):
         problem, selection = self.problem, self.trainer.selection
         dtype = circumstances.dtype if self.has_weights else None
         numbers = circumstances.runs * selection.candidate_count * (problem.n if dtype else 50)
+
+        def record() -> RecordedStep:
+            if self.is_random:
+                raise NotRecordable("draws random numbers")
+            bound = self._bound(problem.student)
+            return RecordedStep(problem, bound, selection, dtype, self.counts[-1])
+
         self._step, notes = choose(
             circumstances,
-            lambda: RecordedStep(problem, self._bound(problem.student), selection, dtype),
+            record,
             eager_seconds=self.counts[-1] * (50e-6 + 1.5e-9 * numbers),
         )
         self.method, self.notes = COMPILED if self._step else "", self.notes + notes
@@ -209,17 +252,19 @@ class OnlineProcedure(Procedure[Online, Isotropic]):
         rule, bound = self.trainer.rule, self._bound(source.student)
         students = self._students(source, bound)
         for count in self.counts:
-            with torch.inference_mode():
+            with torch.inference_mode(), remembering_nothing(rule):
                 reached = students.advance_to(count)
             geometry = reached if isinstance(reached, Geometry) else source.measure(reached)
             _require_finite(geometry.Q.sqrt(), rule)
             trace = (
                 functools.partial(_weighting, bound, geometry, count) if self.trace_size else None
             )
+            is_sound = ~_blown_up_at(geometry, source, bound, count)
             if isinstance(reached, Geometry):
-                yield Snapshot(None, self.problem.metrics_at(*map(as_numpy, reached)), trace=trace)
+                metrics = self.problem.metrics_at(*map(as_numpy, reached))
+                yield Snapshot(None, metrics, is_sound, trace)
             else:
-                yield Snapshot(reached, trace=trace)
+                yield Snapshot(reached, {}, is_sound, trace)
 
     def _bound(self, student: Activation) -> BoundRule:
         return BoundRule(self.trainer.rule, student, self.problem.n, self._schedule)
@@ -241,13 +286,56 @@ class OnlineProcedure(Procedure[Online, Isotropic]):
 
 def _weighting(bound: BoundRule, geometry: Geometry, count: int, runs: int) -> Trace:
     """The weight σF/√Q of an example against its stability σh/√Q (Kinouchi & Caticha, figure 1)."""
-    Q, R = geometry.Q[:runs, None].clamp(min=1e-300), geometry.R[:runs, None]
-    sine = geometry.angle[:runs, None].sin().clamp(min=1e-15)
-    (scheduled_sine,) = bound.scheduled_sines(count, 1).tolist()
-    state = State(Q, bound.activation, count / bound.n, R, sine, scheduled_sine)
-    fields = _STABILITIES.to(Q.device) * Q.sqrt()
-    weight = bound.rule(fields, torch.ones_like(fields), state) / Q.sqrt()
+    state = _state(bound, Geometry(geometry.R[:runs], geometry.D[:runs]), count)
+    norm = state.Q.sqrt()
+    fields = _STABILITIES.to(norm.device) * norm
+    weight = bound.rule(fields, torch.ones_like(fields), state) / norm
     return Trace("stability", _STABILITIES, {EXAMPLE_WEIGHT: weight})
+
+
+def _blown_up(
+    bound: BoundRule, state: State, fields: list[Tensor], Qs: list[Tensor], labels: Tensor
+) -> Tensor:
+    """Per run, from the fields [runs, P] and Q [runs, 1] as they are now, and as they were."""
+    if bound.rule.needs_sign_labels:  # then only the direction of the weights counts
+        return torch.zeros_like(labels[:, 0], dtype=torch.bool)
+
+    def steps(field: Tensor, Q: Tensor, label: Tensor) -> Tensor:
+        return bound.rule(field, label, replace(state, Q=Q.clamp(min=TINY))).double()
+
+    with torch.no_grad(), torch.random.fork_rng(devices=[]):
+        now, before = (steps(*then, labels) for then in zip(fields, Qs, strict=True))
+        return has_blown_up(now, before, now - steps(fields[0], Qs[0], 0 * labels))
+
+
+def _blown_up_at(geometry: Geometry, source: TeacherSource, bound: BoundRule, count: int) -> Tensor:
+    """As `_blown_up`, on typical fields and labels, against the rule's start."""
+    Q, x = geometry.Q[:, None], typical_fields(geometry.R)
+    Qs = [Q, torch.full_like(Q, bound.rule.initial_norm**2)]
+    labels = source.teacher(x).roll(len(x) // 3)  # out of step with the fields
+    labels = (labels + source.problem.output_noise * x.roll(len(x) // 2)).expand(len(Q), -1)
+    state = _state(bound, geometry, count)
+    return _blown_up(bound, state, [one.sqrt() * x for one in Qs], Qs, labels)
+
+
+def _state(bound: BoundRule, geometry: Geometry, count: int) -> State:
+    """After `count` examples, with tensors [runs, 1]."""
+    Q, R = geometry.Q[:, None].clamp(min=TINY), geometry.R[:, None]
+    (scheduled_sine,) = bound.scheduled_sines(count, 1).tolist()
+    sine = geometry.angle[:, None].sin().clamp(min=1e-15)
+    return State(Q, bound.activation, count / bound.n, R, sine, scheduled_sine)
+
+
+def _require_unit_variance(rule: Rule, inputs: Tensor) -> None:
+    """These rules step by about the field itself, and overshoot on longer inputs."""
+    is_sensitive = isinstance(rule, ExpectedStability | AdaTron | Relaxation)
+    if is_sensitive and inputs.shape[:2].numel() >= _ENOUGH_EXAMPLES:
+        power = float(inputs.square().mean())
+        if power * min(getattr(rule, "lr", 1), 1) > 2:
+            raise _checks.SettingError(
+                f"rule={rule} needs inputs of mean square 1, and these have {power:.3g}: "
+                f"standardise them, or divide them by {power**0.5:.3g}"
+            )
 
 
 def _are_zero_and_one(labels: Tensor) -> bool:

@@ -138,17 +138,31 @@ def _best_penalty(data: Data, with_bias: bool) -> Tensor:
         S, t = (any_units.centred(values[0]).unsqueeze(0) for values in (S, t))
     # The targets' size does not change the choice, and their squares might overflow.
     X, size = design_matrix(S), t.abs().amax((1, 2), keepdim=True)
-    search = LeaveOneOut(X, t / torch.where(size > 0, size, 1), with_bias)
+    t = t / torch.where(size > 0, size, 1)
+    search = LeaveOneOut(X, t, with_bias)
     penalty, full = search.best_penalty(), min(X.shape[1] - with_bias, X.shape[2])
     # The decomposition takes a column that is tiny beside another for a dependent one.
     ranks = zip(X, search.rank.tolist(), strict=True)
     misses_a_column = any(rank < full and rank < any_units.rank(x, epsilon) for x, rank in ranks)
-    if misses_a_column or not (penalty.isfinite() & (penalty > 0)).all():
+    is_found = (penalty.isfinite() & (penalty > 0)).all()
+    if not is_found or (misses_a_column and _tiny_columns_help(X, t, with_bias, search, penalty)):
         raise _checks.SettingError(
             f"penalty={LEAVE_ONE_OUT} cannot compare columns of such extreme sizes: standardise "
             "them, or give a number"
         )
     return penalty
+
+
+def _tiny_columns_help(
+    X: Tensor, t: Tensor, with_bias: bool, search: LeaveOneOut, penalty: Tensor
+) -> bool:
+    """Whether they lower the error beyond chance once they are scaled up. Dead ones do not."""
+    sizes = X.abs().amax(1, keepdim=True)
+    largest = sizes.amax(2, keepdim=True)
+    is_tiny = (sizes > 0) & (sizes < 1e-10 * largest)
+    other = LeaveOneOut(X.where(~is_tiny, X / sizes * largest), t, with_bias)
+    gain = 1 - other.errors(other.best_penalty()[:, None]) / search.errors(penalty[:, None])
+    return bool((gain > min(20 / X.shape[1], 0.5)).any())
 
 
 def _require_examples(count: int, least: int) -> None:

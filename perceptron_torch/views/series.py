@@ -199,9 +199,11 @@ def summarise(
     )
 
 
-def predicted_lines(theory: Theory, outline: "Outline", metric: str, view: View) -> Lines:
-    """Between the curve's first and last load."""
-    grid, alphas = theory.grid, outline.alphas
+def predicted_lines(
+    theory: Theory, outline: "Outline", metric: str, view: View, alphas: Array | None = None
+) -> Lines:
+    """Between the first and the last of the `alphas`, which by default are the curve's."""
+    grid, alphas = theory.grid, outline.alphas if alphas is None else alphas
     x = grid * outline.n if view.x == EXAMPLES.column else grid
     if view.x == EFFECTIVE_LOAD and THEORY in theory.lines:
         x = theory.lines[THEORY].get(EFFECTIVE_LOAD, x)

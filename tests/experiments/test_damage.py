@@ -51,11 +51,8 @@ def test_a_short_chunk_is_damaged(cli, cut, is_released):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("is_released", [False, True])
-def test_a_rerun_mends_a_truncated_table(cli, is_released):
+def test_a_rerun_mends_a_truncated_table(cli):
     cli(f"{RUN} out=a")
-    if is_released:
-        as_released("a")
     whole = Path("a/results.csv").read_text()
     Path("a/results.csv").write_text(whole[:200])
     cli(f"{RUN} out=a")
@@ -76,12 +73,9 @@ def test_one_damaged_job_is_named_and_left_out(cli, read_csv, key):
     assert "theirs" not in Path("b/report.html").read_text("utf-8")
 
 
-@pytest.mark.parametrize("is_released", [False, True])
 @pytest.mark.slow
-def test_a_resume_notices_other_random_draws(cli, monkeypatch, contents, is_released):
+def test_a_resume_notices_other_random_draws(cli, monkeypatch, contents):
     cli(f"{RUN} out=a")
-    if is_released:
-        as_released("a")
     monkeypatch.setattr(
         np.random, "default_rng", lambda key: np.random.Generator(np.random.PCG64DXSM(key))
     )
@@ -97,8 +91,8 @@ def test_values_from_before_a_correction_are_not_joined_with_later_ones(cli):
     line = f"{RUN} student=sign teacher._target_=torch.nn.Softplus ~teacher.gain trainer=online"
     cli(f"{line} rule=hebb out=a")
     cli(f"{line} rule=hebb seed=1 out=b")
-    as_released("a")
-    assert "before a correction" in cli(f"{line} rule=hebb out=a", fails=True).err
+    edit_manifest(Path("a"), lambda manifest: manifest.update(results=1))
+    assert "another version" in cli(f"{line} rule=hebb out=a", fails=True).err
     cli("report a b out=c")
     assert "seed=1" in Path("c/report.html").read_text("utf-8")
 

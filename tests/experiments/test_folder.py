@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 from experiments import load
-from experiments.store import arrays
 from experiments.store.lock import locked
 from perceptron_torch.metrics import generalization_error
 from tests.helpers import STORED
@@ -150,9 +149,15 @@ def test_format_1_always_opens(cli, read_csv):
     cli("report", str(FORMAT_1))
 
 
-def test_format_1_is_continued_with_the_same_draws(cli):
+def test_format_1_is_left_as_it_is_and_its_command_gives_the_same_draws(cli, contents):
     shutil.copytree(FORMAT_1, "a")
     max(Path("a/chunks").iterdir()).unlink()
-    assert arrays.missing_runs(Path("a"), 3)
-    cli("run out=a", *json.loads(Path("a/manifest.json").read_text("utf-8"))["overrides"])
-    assert load("a")[0].values("Q") == pytest.approx(load(FORMAT_1)[0].values("Q"))
+    before, typed = (
+        contents("a"),
+        json.loads(Path("a/manifest.json").read_text("utf-8"))["overrides"],
+    )
+    for line in "run out=a", "run out=a overwrite=true":
+        assert "use another out" in cli(line, *typed, fails=True).err
+    assert contents("a") == before
+    cli("run out=b", *typed)
+    assert load("b")[0].values("Q") == pytest.approx(load(FORMAT_1)[0].values("Q"))

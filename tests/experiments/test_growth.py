@@ -52,7 +52,7 @@ def test_a_users_own_config_yaml_needs_no_later_key(cli, no_figures):
 
 
 @pytest.mark.slow
-def test_a_grown_copy_of_the_project_continues_a_released_run(tmp_path):
+def test_a_grown_copy_of_the_project_continues_an_earlier_run(tmp_path):
     for name in ("perceptron_torch", "experiments", "conf"):
         shutil.copytree(ROOT / name, tmp_path / name)
 
@@ -68,6 +68,9 @@ def test_a_grown_copy_of_the_project_continues_a_released_run(tmp_path):
             command, cwd=tmp_path, env=environment, capture_output=True, text=True
         )
 
+    released = [*json.loads((FORMAT_1 / "manifest.json").read_text("utf-8"))["overrides"], "out=a"]
+    assert run(*released).returncode == 0
+
     argument = "    minimum: float | None = None\n"
     edit(
         "perceptron_torch/trainers/early_stopping.py",
@@ -80,9 +83,7 @@ def test_a_grown_copy_of_the_project_continues_a_released_run(tmp_path):
     edit("experiments/config/schema.py", '"seed", ', '"seed", "folds", ')
     (tmp_path / "conf/teacher/ramp.yaml").write_text("_target_: torch.nn.ReLU")
 
-    shutil.copytree(FORMAT_1, tmp_path / "a")
     max((tmp_path / "a/chunks").iterdir()).unlink()
-    released = [*json.loads((FORMAT_1 / "manifest.json").read_text("utf-8"))["overrides"], "out=a"]
     assert run(*released).returncode == 0
     assert load(tmp_path / "a")[0].values("Q") == pytest.approx(load(FORMAT_1)[0].values("Q"))
     assert (

@@ -5,7 +5,6 @@ import json
 import os
 import random
 import shutil
-import time
 from pathlib import Path
 
 import filelock
@@ -45,7 +44,7 @@ def as_released(root):
     """Take away what the first release did not write."""
     for path in Path(root).rglob("manifest.json"):
         manifest = json.loads(path.read_text("utf-8"))
-        later = "id", "begun", "place", "draws", "corrections", "continuation", "config_flags"
+        later = "id", "begun", "place", "draws", "results", "code", "continuation", "config_flags"
         path.write_text(json.dumps({k: v for k, v in manifest.items() if k not in later}))
         (path.parent / "ledger.jsonl").unlink()
         if manifest["kind"] == "sweep":
@@ -116,14 +115,11 @@ def test_a_report_into_a_study_leaves_its_runs(cli):
     assert "overwrite" not in cli("report study/a out=study/a", fails=True).err
 
 
-@pytest.mark.parametrize("is_released", [False, True])
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.slow
-def test_overwriting_takes_all_of_ours_and_nothing_else(cli, kind, is_released):
+def test_overwriting_takes_all_of_ours_and_nothing_else(cli, kind):
     cli(f"{KINDS[kind]} out=a")
     cli(f"{KINDS['run']} seed=5 out=a/nested")
-    if is_released:
-        as_released("a")
     ours = tree("a").keys() - tree("a/nested").keys()
     for job in list(Path("a").glob("*-*/")):
         shutil.copytree(job, f"a/copy-{job.name}")
@@ -207,7 +203,6 @@ def test_where_there_is_no_flock(cli, monkeypatch):
     cli(f"{KINDS['sweep']} out=a")
 
 
-@pytest.mark.parametrize("is_released", [False, True])
 @pytest.mark.parametrize(
     ("kind", "names"),
     [
@@ -216,14 +211,11 @@ def test_where_there_is_no_flock(cli, monkeypatch):
     ],
 )
 @pytest.mark.slow
-def test_every_edit_survives_an_overwrite(cli, kind, names, is_released):
+def test_every_edit_survives_an_overwrite(cli, kind, names):
     cli(f"{KINDS[kind]} out=a")
-    if is_released:
-        as_released("a")
     for name in names:
         with Path("a", name).open("ab") as file:
             file.write(b"my remark")
-        os.utime(Path("a", name), (time.time() + 60,) * 2)
     cli(f"{KINDS[kind]} overwrite=true out=a")
     assert sum(content.endswith(b"my remark") for content in tree("a").values()) == len(names)
 
@@ -240,3 +232,14 @@ def test_hydra_replaces_no_file_of_a_users_elsewhere(cli):
     Path("multirun.yaml").write_text("mine")
     assert "move it" in cli(f"{KINDS['sweep']} hydra.sweep.dir=. out=a", fails=True).err
     assert Path("multirun.yaml").read_text() == "mine"
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.slow
+def test_a_folder_without_a_ledger_is_never_changed(cli, kind):
+    cli(f"{KINDS[kind]} out=a")
+    as_released("a")
+    before = tree("a")
+    for overwrite in False, True:
+        assert "no ledger" in cli(f"{KINDS[kind]} overwrite={overwrite} out=a", fails=True).err
+    assert tree("a") == before

@@ -145,7 +145,7 @@ def test_bad_settings_are_refused_by_name(bad):
     "teacher", [Tanh, nn.Softmax(0), torch.log, "tanh", lambda h: h.float(), math.tanh, torch.relu_]
 )
 def test_an_activation_must_be_an_elementwise_function(teacher):
-    with pytest.raises(SettingError, match="is not allowed"):
+    with pytest.raises(SettingError, match=r"use an (elementwise function|instance)"):
         learning_curve(teacher, Linear(), Pseudoinverse(), alphas=1)
 
 

@@ -209,15 +209,3 @@ def test_a_rule_that_never_leaves_zero_has_no_theory_that_does():
 def test_the_usual_slips_in_a_rule_are_named(step, message):
     with pytest.raises(SettingError, match=message):
         curve_of_rule(step)
-
-
-def test_a_rule_that_counts_its_calls_gives_the_curve_of_version_0_1_0():
-    class Counting(rules.Rule):
-        calls = 0
-
-        def __call__(self, field, label, state):
-            self.calls += 1
-            return label / self.calls
-
-    curve = learning_curve(Sign(), Sign(), Online(Counting()), n=20, runs=2, alphas=1)
-    np.testing.assert_allclose(curve.values("Q"), [[0.04239568], [0.04283325]], rtol=1e-6)

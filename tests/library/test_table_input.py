@@ -85,7 +85,7 @@ def changed(array, index, value):
         ({"labels": np.arange(442) % 30}, "classes or amounts"),
         ({"labels": X[:, 4] + np.arange(442), "task": "classification"}, "442 classes"),
         ({"labels": ["a", "b"] * 221, "task": "regression"}, "holds text"),
-        ({"features": pd.DataFrame(X), "labels": pd.Series(Y)[::-1]}, "different orders"),
+        ({"features": pd.DataFrame(X), "labels": pd.Series(Y)[::-1]}, "another index"),
         ({"sizes": [20, 442]}, "sizes=442 .* from 2 to 441"),
         ({"sizes": 20.5}, "whole numbers"),
         ({"sizes": "many"}, "sizes='many'"),

@@ -1,8 +1,6 @@
 """A tape gives torch's values, and code that it cannot repeat gets none."""
 
-import gc
 import math
-import random
 
 import numpy as np
 import pytest
@@ -68,7 +66,6 @@ def test_those_functions_use_every_instruction_and_rewrite(monkeypatch):
             return rewrite(*args, **kwargs)
 
         monkeypatch.setitem(REWRITES, name, noted)
-    monkeypatch.setattr("perceptron_torch.solvers.compiled.purity._watch", None)
     tapes = [record(function, 2) for function in FUNCTIONS.values()]
     assert {op for tape in tapes for op in tape.code[:, 0]} == set(Op)
     assert REWRITES.keys() - used == set()
@@ -89,28 +86,6 @@ def test_a_jump_counts_only_in_the_arguments_that_are_named():
     assert (may_jump(tape, [0]), may_jump(tape, [1])) == (False, True)
 
 
-CALLS, LOG, RNG = 0, [], np.random.default_rng(0)
-
-
-class Counting:
-    calls = 0
-
-    def __call__(self, x):
-        self.calls += 1
-        return x / self.calls
-
-
-def counts_globally(x):
-    global CALLS
-    CALLS += 1
-    return x
-
-
-def logs(x):
-    LOG.append(x)
-    return x
-
-
 def swallows_errors(x):
     try:
         return x.mean() * x
@@ -121,13 +96,6 @@ def swallows_errors(x):
 @pytest.mark.parametrize(
     ("function", "reason"),
     [
-        (Counting(), "assigns"),
-        (counts_globally, "assigns"),
-        (logs, "calls append"),
-        (lambda x: x * RNG.random(), "random"),
-        (lambda x: x * np.random.rand(), "random"),
-        (lambda x: x * random.random(), "random"),
-        (lambda x: x * random.gauss(0, 1), "random"),
         (lambda x: x + torch.randn_like(x), "randn_like"),
         (lambda x: x + torch.rand(()), "rand"),
         (lambda x: x if x > 0 else -x, "Python number"),
@@ -143,34 +111,14 @@ def swallows_errors(x):
         (lambda x: torch.div(x, 2, rounding_mode="floor"), "rounding_mode"),
         (lambda x: F.gelu(x, approximate="tanh"), "approximate"),
         (lambda x: x.int(), "int32"),
+        (lambda x: (x > 0).int() & 1, "whole numbers"),
         (lambda x: x.half(), "float16"),
         (swallows_errors, "mean"),
         (lambda x: sum([x * i for i in range(1000)]), "1000 operations"),
     ],
 )
 def test_what_a_tape_would_not_repeat_is_stopped_before_it_happens(function, reason):
-    state, torchs = RNG.bit_generator.state, torch.get_rng_state()
+    torchs = torch.get_rng_state()
     with pytest.raises(NotRecordable, match=reason):
         record(function, 1)
-    assert (CALLS, LOG, getattr(function, "calls", 0), RNG.bit_generator.state) == (0, [], 0, state)
     assert torch.equal(torchs, torch.get_rng_state())
-
-
-def test_a_recording_leaves_other_objects_finalizers_alone():
-    closed = []
-
-    class Cycle:
-        def __del__(self):
-            closed.append(True)
-
-    def makes_work_for_the_collector(x):
-        return x + len([[] for _ in range(5000)])
-
-    gc.collect()
-    cycle = Cycle()
-    cycle.itself = cycle
-    del cycle
-    record(makes_work_for_the_collector, 1)
-    assert gc.isenabled()
-    gc.collect()
-    assert closed

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from experiments import load
-from perceptron_torch import metrics
+from perceptron_torch import metrics, upgrade_state_dict
 from tests.helpers import STORED
 
 RELEASE = STORED / "a46c37f"
@@ -51,7 +51,7 @@ def test_state_dicts():
         module = saved["whole"][name]
         for tensor in [*module.parameters(), *module.buffers()]:
             tensor.detach().zero_()
-        module.load_state_dict(state)
+        module.load_state_dict(upgrade_state_dict(module, state))
         torch.testing.assert_close(module(saved["inputs"]), saved["outputs"][name])
 
 

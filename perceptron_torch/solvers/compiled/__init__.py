@@ -4,7 +4,7 @@ A rule is written once, in torch. It is called on two-element tensors while each
 on a `Tape`. Numba kernels then play the tape at every step. The rule is data to them, so they are
 compiled once and cached for all rules.
 
-    tape, operations, purity, recording     from a function to its tape
+    tape, operations, recording             from a function to its tape
     step, sweep_step, unit                  the tapes of those three
     choice                                  whether a curve takes the compiled loop
     kernels/                                all that imports numba, and only once it is chosen

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Protocol, TypeVar
 
 from ..._checks import SettingError
-from ...procedures import COMPILED, EAGER, Circumstances
+from ...procedures import EAGER, Circumstances
 from .tape import NotRecordable
 
 # Loading numba and a cached kernel takes some 0.5 s, once in a process. A few such curves repay it.
@@ -34,14 +34,6 @@ def choose(
     loaded, so that a seed gives the same digits each time.
     """
     engine, device = circumstances.engine, circumstances.device
-    if (begun_with := circumstances.begun_with) is not None:
-        begun = COMPILED if begun_with == COMPILED else EAGER
-        if engine not in ("auto", begun):
-            raise SettingError(
-                f"engine={engine} cannot continue runs that were begun with the {begun} loop: use "
-                "engine=auto, or overwrite=true to start afresh"
-            )
-        engine = begun
     if engine == EAGER or (engine == "auto" and device.type != "cpu"):
         return None, []
     pays = eager_seconds > _WORTH_SECONDS
@@ -52,16 +44,21 @@ def choose(
         # With ties the size has no say, or a run would depend on how many others there are.
         if engine == "auto" and not (pays or recording.has_ties):
             return None, []
+        _require_numba()
         recording.verify()
     except NotRecordable as reason:
         if engine == "auto":
             return None, [f"The slower, eager loop ran: this setting {reason}."] * pays
-        if begun_with is not None:
-            raise SettingError(
-                f"the stored runs were begun with the compiled loop, but this setting {reason}: "
-                "change that, or use overwrite=true to start afresh"
-            ) from None
         raise SettingError(
             f"engine=compiled cannot serve a setting that {reason}: use engine=auto"
         ) from None
     return recording, []
+
+
+def _require_numba() -> None:
+    try:
+        import numba
+    except Exception as error:  # beside a NumPy or an LLVM that it does not know, of any kind
+        raise NotRecordable(f"needs numba, which does not load ({error})") from None
+    if numba.config.DISABLE_JIT:
+        raise NotRecordable("needs numba, which NUMBA_DISABLE_JIT has switched off")

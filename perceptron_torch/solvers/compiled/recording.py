@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from . import purity
 from .operations import COPIES, FILLS, PRIMITIVES, QUICK_POWERS, REWRITES, VIEWS
 from .tape import NotRecordable, Op, Tape
 
@@ -19,7 +19,7 @@ _EXACT_TYPES = torch.float64, torch.float32, torch.bool  # a tape rounds to thes
 
 
 def record(function: Callable[..., Tensor], arity: int) -> Tape:
-    """The tape of an elementwise function of so many float64 tensors, or `NotRecordable`."""
+    """The tape of a pure function of so many float64 tensors, or `NotRecordable`."""
     # A thread of its own has none of the caller's autocast, inference mode or profiler.
     with ThreadPoolExecutor(1) as thread:
         return thread.submit(_record, function, arity).result()
@@ -29,14 +29,26 @@ def _record(function: Callable[..., Tensor], arity: int) -> Tape:
     arguments = [torch.full([_LENGTH], 0.5, dtype=torch.float64) for _ in range(arity)]
     recorder = _Recorder(arguments)
     try:
-        with purity.watched(), recorder:
-            result = recorder.row_of(function(*arguments))
+        with _WithinTorch(), recorder:
+            output = function(*arguments)
+        result = recorder.row_of(output)
     except Exception as error:
         raise NotRecordable(
             "needs a Python number, such as for `if` or `math`, where the loop has a tensor"
         ) from error
     code = [(op, row, *operands) for (op, *operands), row in recorder.instructions.items()]
     return Tape(np.array(code, np.uint64).reshape(-1, 5), np.array(recorder.start), result)
+
+
+class _WithinTorch(TorchFunctionMode):
+    """What becomes of values that leave torch would be missing from the tape."""
+
+    def __torch_function__(
+        self, function: Any, types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if function.__name__ in ("numpy", "tolist", "__array__"):
+            raise NotRecordable("turns a tensor into a numpy array or a list")
+        return function(*args, **kwargs or {})
 
 
 class _Recorder(TorchDispatchMode):
@@ -95,6 +107,8 @@ class _Recorder(TorchDispatchMode):
             if args[0].dtype != torch.bool and dtype not in _EXACT_TYPES:
                 raise NotRecordable(f"converts to {dtype}")
             return self.row_of(args[0])
+        if name.startswith("bitwise") and not all(map(_is_boolean, args)):
+            raise NotRecordable(f"calls {name} on whole numbers")
         if name == "pow" and isinstance(args[1], int | float) and args[1] in QUICK_POWERS:
             with self:
                 return self.row_of(QUICK_POWERS[args[1]](args[0]))
@@ -143,3 +157,7 @@ def _elementwise(name: str, result: Tensor) -> Tensor:
     if result.shape not in ((), (1,), (_LENGTH,)):
         raise NotRecordable(f"changes a tensor's shape, by {name}")
     return result
+
+
+def _is_boolean(operand: Tensor | float) -> bool:
+    return operand.dtype == torch.bool if isinstance(operand, Tensor) else isinstance(operand, bool)

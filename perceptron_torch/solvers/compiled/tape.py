@@ -69,3 +69,15 @@ def may_jump(tape: Tape, arguments: Iterable[int]) -> bool:
                 return True
             affected.add(result)
     return False
+
+
+def thresholds(tape: Tape, arity: int, arguments: Iterable[int]) -> list[int]:
+    """The rows that jump, and that follow from these of the `arity` arguments alone."""
+    others = set(range(arity)).difference(arguments)
+    found = []
+    for op, result, *operands in tape.code.tolist():
+        if others.intersection(operands):
+            others.add(result)
+        elif op in _JUMPS:
+            found.append(result)
+    return found

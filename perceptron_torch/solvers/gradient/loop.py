@@ -44,7 +44,8 @@ def descend(task: Task, solve: Solve, make_stepper: Callable[[Task], Stepper]) -
         if first == 0:
             first_error, began_at = block.errors[:, :1], watched[:, :1]
             is_by_slope = goal.epsilon is None
-            bound = goal.tolerance * began_at if is_by_slope else minimum + goal.excess(began_at)
+            by_error = minimum + goal.excess(began_at, minimum)
+            bound = goal.tolerance * began_at if is_by_slope else by_error
 
         within = watched <= bound
         ends = within.any(1)

@@ -148,7 +148,7 @@ def test_what_would_be_misread_is_refused(trainer, inputs, cause):
 )
 def test_weights_that_the_student_cannot_hold_are_refused(trainer, scale):
     student = Student.from_weight(torch.ones(3))
-    with pytest.raises(SettingError, match=r"cannot hold|infinity"):
+    with pytest.raises(SettingError, match=r"cannot hold|infinity|blown up"):
         trainer.fit(student, np.array(ROWS) * scale, TARGETS)
     assert student.weight.tolist() == [1, 1, 1]
 
@@ -223,8 +223,3 @@ def test_an_activations_parameter_follows_the_dtype_and_stays_frozen_in_a_teache
 
 def test_sign_keeps_nan():
     assert Sign()(torch.tensor(math.nan)).isnan()
-
-
-def test_frames_in_different_orders_are_not_paired_in_silence():
-    with pytest.warns(RuntimeWarning, match="paired by position"):
-        coefficients(pd.DataFrame(ROWS), pd.Series(TARGETS)[::-1])

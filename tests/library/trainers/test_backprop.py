@@ -330,11 +330,14 @@ def with_hook(committee):
         (with_hook(Committee(4, 2)), 1, "hook"),
         (Committee(4, 2), math.nan, "inputs"),
         (Committee(4, 2), 1e6, "infinity"),
-        (Committee(4, 2, dtype=torch.float16), 30, "cannot hold"),
+        (Committee(4, 2), 30, "blown"),
+        (Committee(4, 2, dtype=torch.float16), 1, "cannot hold"),
     ],
 )
 def test_a_refused_fit_leaves_the_weights(student, scale, message):
     before = copy.deepcopy(student)
     with pytest.raises(SettingError, match=message):
-        Backprop().fit(student, scale * torch.ones(4, 4), torch.ones(4))
+        Backprop().fit(
+            student, scale * torch.ones(4, 4), torch.full([4], 1e7 if "hold" in message else 1)
+        )
     assert_same_layers(student, before, tolerance=0)

@@ -217,14 +217,10 @@ def test_a_forced_engine_that_cannot_serve_is_refused(trainer, options, message)
         learning_curve(*SIGNS, trainer, n=5, alphas=1, **{"engine": "compiled"} | options)
 
 
-@pytest.mark.parametrize(
-    "size",
-    [lambda label, state: len(label), lambda label, state: 1 + isinstance(state.alpha, float)],
-)
-def test_a_rule_that_tells_its_recording_from_a_real_call_is_caught(size):
+def test_a_rule_that_tells_its_recording_from_a_real_call_is_caught():
     class Picky(rules.Rule):
         def __call__(self, field, label, state):
-            return label * size(label, state)
+            return label * (1 + isinstance(state.alpha, float))
 
     with pytest.raises(SettingError, match="other values than its recording"):
         learning_curve(*SIGNS, Online(Picky()), n=5, alphas=1, engine="compiled")
@@ -288,3 +284,13 @@ def test_a_damaged_cache_is_replaced(tmp_path):
     for path in tmp_path.rglob("*.nb?"):
         path.write_bytes(b"")
     assert [play(), play()] == [["2.718", "False"], ["2.718", "True"]]
+
+
+def test_a_kernels_name_in_the_cache_follows_the_constants_that_it_freezes():
+    from perceptron_torch.solvers.compiled.kernels import kernel
+
+    def name_with(block):
+        function = eval("lambda: BLOCK", {"BLOCK": block, "__name__": __name__})
+        return kernel(function).py_func.__qualname__
+
+    assert name_with(16) == name_with(16) != name_with(32)

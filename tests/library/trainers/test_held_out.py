@@ -62,11 +62,11 @@ def test_a_slow_start_is_not_taken_for_the_end(rng):
     assert not fit.converged
 
 
-def test_a_column_too_small_to_learn_is_not_taken_for_the_end(rng):
-    columns = torch.randn(40, 2, generator=rng).double()
-    with pytest.warns(RuntimeWarning, match="stalled"):
-        fit = WATCHED.fit(Student(2), columns * torch.tensor([1e6, 1]), columns.sum(1))
-    assert not fit.converged
+def test_a_column_too_small_for_plain_descent_is_still_learnt(rng):
+    columns, student = torch.randn(40, 2, generator=rng).double(), Student(2, dtype=torch.float64)
+    inputs = columns * torch.tensor([1e6, 1])
+    assert WATCHED.fit(student, inputs, columns.sum(1)).converged
+    torch.testing.assert_close(student(inputs), columns.sum(1), rtol=0, atol=1e-6)
 
 
 @pytest.mark.slow

@@ -14,7 +14,6 @@ import numba
 from numba.core.caching import FunctionCache
 
 _SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-_VERSION = hashlib.sha256(_SOURCES).hexdigest()[:8]
 # As in torch, a division by 0 gives infinity or NaN, which is how a run reports divergence.
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _INNER = _OPTIONS | {"no_cpython_wrapper": True}
@@ -26,8 +25,11 @@ summing = numba.njit(**_INNER, fastmath={"reassoc", "contract"}, forceinline=Tru
 
 def kernel(function: Callable[..., Any], options: dict[str, Any] = _OPTIONS) -> Any:
     """For a function that Python calls. It is cached on disk, and lets other threads run."""
-    # Numba would keep its cache when only a helper in another file has changed.
-    function.__qualname__ += f"_{_VERSION}"
+    # Numba would keep its cache when only a helper or a constant from another file has changed.
+    constants = {k: v for k, v in function.__globals__.items() if isinstance(v, int | float)}
+    function.__qualname__ += (
+        "_" + hashlib.sha256(_SOURCES + repr(constants).encode()).hexdigest()[:8]
+    )
     compiled: Any = numba.njit(function, **options, nogil=True)
     with contextlib.suppress(RuntimeError):  # no folder is writable, so each process compiles
         compiled._cache = _OptionalCache(function)  # noqa: SLF001
