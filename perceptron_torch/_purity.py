@@ -13,12 +13,13 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from numbers import Number
+from pickle import dumps
 from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 _LIBRARIES = {"torch", "numpy", "scipy", "perceptron_torch", *sys.stdlib_module_names}
 _GENERATORS = torch.Generator, np.random.Generator, np.random.RandomState, random.Random
@@ -30,13 +31,14 @@ class Impure(Exception):
 
 def draws_at_random(part: object, call: Callable[..., Any], arguments: Sequence[Tensor]) -> bool:
     """Try `call`, which runs the code of `part`, on vectors of one length. Raises `Impure`."""
+    own = [one for one in _within_reach(part) if isinstance(one, _GENERATORS)]
+    generators = [torch.default_generator, np.random, random, *own]
 
     def result_for(arguments: Sequence[Tensor]) -> tuple[Tensor, bool]:
         given = [argument.clone() for argument in arguments]
-        with torch.random.fork_rng(devices=[]):  # so torch's draws are the same in each call
-            before = _generator_states(part)
-            result = call(*given)
-            has_drawn = _generator_states(part) != before
+        before = [_state_of(generator) for generator in generators]
+        result = call(*given)
+        has_drawn = any(list(map(_rewind, generators, before)))  # so that each call draws the same
         if not isinstance(result, Tensor) or result.shape != given[0].shape:
             raise Impure("does not give a tensor with one value for each example")
         if not all(map(torch.equal, given, arguments)):
@@ -90,16 +92,20 @@ def _memory(part: object) -> list[object]:
     return [contents(one) for one in _within_reach(part)]
 
 
-def _generator_states(part: object) -> list[str]:
-    def state(one: Any) -> object:
-        if isinstance(one, torch.Generator):
-            return hash(one.get_state().numpy().tobytes())
-        if isinstance(one, np.random.Generator):
-            return one.bit_generator.state
-        return one.getstate() if hasattr(one, "getstate") else one.get_state()
+def _state_of(generator: Any) -> Any:
+    if isinstance(generator, np.random.Generator):
+        return generator.bit_generator.state
+    return generator.getstate() if hasattr(generator, "getstate") else generator.get_state()
 
-    own = [one for one in _within_reach(part) if isinstance(one, _GENERATORS)]
-    return [repr(state(one)) for one in (torch.default_generator, np.random, random, *own)]
+
+def _rewind(generator: Any, state: Any) -> bool:
+    """Returns whether it had moved on."""
+    now = _state_of(generator)
+    if isinstance(generator, np.random.Generator):
+        generator.bit_generator.state = state
+    else:
+        (generator.setstate if hasattr(generator, "setstate") else generator.set_state)(state)
+    return not now.equal(state) if isinstance(now, Tensor) else dumps(now) != dumps(state)
 
 
 def _within_reach(part: object) -> Iterator[object]:
@@ -127,7 +133,9 @@ def _held_by(part: Any) -> list[Any]:
         return _named_by(part) if is_users(part) else []
     if inspect.isclass(part):
         return [*vars(part).values(), *part.__bases__] if is_users(part) else []
-    if is_users(type(part)) or isinstance(part, nn.Module | SimpleNamespace):
+    # Also torch's own objects, such as a scheduler. Python's, such as a logger, keep caches.
+    is_pythons = type(part).__module__.partition(".")[0] in sys.stdlib_module_names
+    if isinstance(part, SimpleNamespace) or not (is_pythons or isinstance(part, _GENERATORS)):
         return [object.__getstate__(part), type(part)]
     return []
 

@@ -2,8 +2,9 @@
 
 import contextlib
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,14 +13,21 @@ from ._purity import Impure, draws_at_random, is_users, without_memory
 from .activations import Activation
 from .rules import Rule, State
 
+_LOADS = 33  # at which a rule is tried
 
-def check_rule(rule: Rule, student: Activation, loads: Iterable[float], knows_R: bool) -> bool:
-    """Refuse a rule that is no pure, elementwise function. Returns whether it draws at random."""
+
+def check_rule(
+    rule: Rule, student: Activation, labels: Tensor, loads: tuple[float, float], knows_R: bool
+) -> bool:
+    """Refuse a rule that is no pure, elementwise function. Returns whether it draws at random.
+
+    It is tried on some of the `labels` that it will meet, from the first of `loads` to the last.
+    """
     if not is_users(type(rule)):
         return False
     field = torch.linspace(-3, 3, 61, dtype=torch.float64)
-    Q, label = 0.5 + 0.4 * (5 * field).sin(), (17 * field).cos()
-    label = label.sign() if rule.needs_sign_labels else torch.where(field < 0, label, label.sign())
+    Q = 0.5 + 0.4 * (5 * field).sin()
+    label = labels.flatten()[17 * torch.arange(61) % labels.numel()].to(field)
 
     def step(load: float, field: Tensor, label: Tensor, Q: Tensor, R: Tensor) -> Tensor:
         state = State(Q, student, load, R if knows_R else None, scheduled_sine=0.5)
@@ -28,7 +36,7 @@ def check_rule(rule: Rule, student: Activation, loads: Iterable[float], knows_R:
             raise Impure("changes its state")
         return F
 
-    steps = [functools.partial(step, float(load)) for load in loads]
+    steps = [functools.partial(step, load) for load in {*np.linspace(*loads, _LOADS).tolist()}]
     try:
         with _refusing(rule):
             trials = [draws_at_random(rule, one, (field, label, Q, Q.sqrt() / 2)) for one in steps]
@@ -36,7 +44,8 @@ def check_rule(rule: Rule, student: Activation, loads: Iterable[float], knows_R:
         raise
     except ZeroDivisionError as error:
         raise SettingError(
-            f"rule={rule} divides by 0: state.alpha starts at 0, so write 1 / (1 + state.alpha)"
+            f"rule={rule} divides by 0 at some load: since state.alpha starts at 0, write "
+            "1 / (1 + state.alpha)"
         ) from error
     except (RuntimeError, ValueError) as error:
         raise SettingError(
@@ -46,7 +55,9 @@ def check_rule(rule: Rule, student: Activation, loads: Iterable[float], knows_R:
     except (TypeError, AttributeError) as error:
         if knows_R:
             raise
-        check_rule(rule, student, loads, knows_R=True)  # which raises if the cause is another
+        check_rule(
+            rule, student, labels, loads, knows_R=True
+        )  # which raises if the cause is another
         raise SettingError(
             f"rule={rule} reads state.R, which takes the teacher: set needs_overlap = True on it"
         ) from error
@@ -67,5 +78,6 @@ def _refusing(rule: Rule) -> Iterator[None]:
     except Impure as flaw:
         raise SettingError(
             f"rule={rule} {flaw}: make each step an elementwise function of its own field, label "
-            "and state, and change none of them; state.alpha gives any schedule"
+            "and state, and change none of them; state.alpha gives any schedule, and "
+            "functools.cache a cache"
         ) from None

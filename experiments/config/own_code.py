@@ -14,7 +14,7 @@ from typing import Any
 
 from ..request import Settings
 
-_LIBRARIES = {"perceptron_torch", "experiments", "torch", *sys.stdlib_module_names}
+_LIBRARIES = {"perceptron_torch", "experiments", "torch", "hydra", *sys.stdlib_module_names}
 
 
 def own_targets(node: Any) -> list[str]:
@@ -24,6 +24,8 @@ def own_targets(node: Any) -> list[str]:
     if not isinstance(node, dict):
         return []
     target = str(node.get("_target_", "torch"))
+    if target.startswith("hydra.utils.get_"):
+        target = str(node.get("path", target))
     return [target] * (target.partition(".")[0] not in _LIBRARIES) + own_targets([*node.values()])
 
 
@@ -47,9 +49,14 @@ def _text_of(module: Any) -> str:
         name = waiting.pop()
         if name not in texts and (spec := _own_source(name, module.__name__)):
             tree = ast.parse(Path(str(spec.origin)).read_bytes())
-            texts[name] = ast.unparse(tree)
+            texts[name] = ast.unparse(_WithoutDocstrings().visit(tree))
             waiting += _imported(tree, spec.parent or "")
     return "".join(texts[name] for name in sorted(texts))
+
+
+class _WithoutDocstrings(ast.NodeTransformer):
+    def visit_Expr(self, node: ast.Expr) -> ast.Expr | None:
+        return None if isinstance(node.value, ast.Constant) else node
 
 
 def _own_source(name: str, target: str) -> ModuleSpec | None:

@@ -1,5 +1,6 @@
 """A user's loss as a fixed, checked function, with its derivatives in the field."""
 
+import contextlib
 import copy
 from collections.abc import Callable
 
@@ -72,8 +73,11 @@ class LossFunction:
                 raise Impure('gives a single number, as without reduction="none" or with a mean')
             if values.shape != h.shape:
                 raise Impure("joins the fields of a row, as a loss over several classes does")
-            if draws_at_random(self._on_device[h.device], self.value, [h.flatten(), y.flatten()]):
+            loss, fields = self._on_device[h.device], h.flatten()
+            if draws_at_random(loss, self.value, [fields, y.flatten()]):
                 raise Impure("is random")
+            with contextlib.suppress(AssertionError, ValueError):  # it may refuse such labels
+                draws_at_random(loss, self.value, [fields, 2 * (7 * fields).sin()])
             slopes = self.slope(h, y)
             self.curvature(h, y)
         except Impure as flaw:

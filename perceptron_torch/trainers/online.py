@@ -149,15 +149,11 @@ class Online(Trainer):
         if isinstance(rule, GradientDescent):
             require_gradient(activation, data.inputs.device)
         _require_unit_variance(rule, data.inputs)
-        if vars(self).get("_checked") is not rule:  # once, since a call may bring one example
-            loads = (
-                [(seen + step) / n for step in (0, data.targets.shape[1])]
-                if seen is not None
-                else [1.0]
-            )
-            check_rule(rule, frozen_copy(activation), loads, knows_R=False)
-            self._checked = rule
         labels = invert(activation, data.targets) if takes_fields(rule) else data.targets
+        if vars(self).get("_checked") is not rule:  # once, since a call may bring one example
+            loads = (seen or 0) / n, ((seen or 0) + labels.shape[1] - 1) / n
+            check_rule(rule, frozen_copy(activation), labels, loads, knows_R=False)
+            self._checked = rule
         schedule = schedule_of(rule, self.selection, ((seen or 0) + labels.shape[1]) / n)
         bound = BoundRule(rule, activation, n, schedule)
         before = in_float64(student.weight.detach()).reshape(-1, n)
@@ -205,9 +201,11 @@ class OnlineProcedure(Procedure[Online, Isotropic]):
                 _checks.refuse("solver", "chain", "explicit for a selection with its own choose")
         if problem.test_examples:
             self.require_weights()
-        loads = [0.0] * self.is_simulated + [self.loads[-1] / 2, self.loads[-1]]
+        last = self.loads[-1]
+        loads = (0.0, last - 1 / problem.n) if self.is_simulated else (last / 100, last)
         knows_R = rule.needs_overlap or not self.is_simulated
-        self.is_random = check_rule(rule, problem.student, loads, knows_R)
+        labels = _typical_labels(problem.teacher, problem.output_noise, torch.empty(0))
+        self.is_random = check_rule(rule, problem.student, labels, loads, knows_R)
         if isinstance(rule, ExpectedStability):
             self.notes = flip_notes(rule.flip, problem.flip, "rule")
 
@@ -297,33 +295,37 @@ def _blown_up(
     bound: BoundRule, state: State, fields: list[Tensor], Qs: list[Tensor], labels: Tensor
 ) -> Tensor:
     """Per run, from the fields [runs, P] and Q [runs, 1] as they are now, and as they were."""
-    if bound.rule.needs_sign_labels:  # then only the direction of the weights counts
-        return torch.zeros_like(labels[:, 0], dtype=torch.bool)
+    other_labels = -labels if (labels.abs() == 1).all() else 0 * labels
 
     def steps(field: Tensor, Q: Tensor, label: Tensor) -> Tensor:
         return bound.rule(field, label, replace(state, Q=Q.clamp(min=TINY))).double()
 
     with torch.no_grad(), torch.random.fork_rng(devices=[]):
         now, before = (steps(*then, labels) for then in zip(fields, Qs, strict=True))
-        return has_blown_up(now, before, now - steps(fields[0], Qs[0], 0 * labels))
+        return has_blown_up(now, before, now - steps(fields[0], Qs[0], other_labels))
 
 
 def _blown_up_at(geometry: Geometry, source: TeacherSource, bound: BoundRule, count: int) -> Tensor:
     """As `_blown_up`, on typical fields and labels, against the rule's start."""
     Q, x = geometry.Q[:, None], typical_fields(geometry.R)
     Qs = [Q, torch.full_like(Q, bound.rule.initial_norm**2)]
-    labels = source.teacher(x).roll(len(x) // 3)  # out of step with the fields
-    labels = (labels + source.problem.output_noise * x.roll(len(x) // 2)).expand(len(Q), -1)
+    labels = _typical_labels(source.teacher, source.problem.output_noise, Q).expand(len(Q), -1)
     state = _state(bound, geometry, count)
     return _blown_up(bound, state, [one.sqrt() * x for one in Qs], Qs, labels)
 
 
+def _typical_labels(teacher: Activation, output_noise: float, like: Tensor) -> Tensor:
+    """Those of the `typical_fields`, out of step with them."""
+    x = typical_fields(like)
+    return teacher(x).roll(len(x) // 3) + output_noise * x.roll(len(x) // 2)
+
+
 def _state(bound: BoundRule, geometry: Geometry, count: int) -> State:
-    """After `count` examples, with tensors [runs, 1]."""
+    """At the last of `count` examples, with tensors [runs, 1]."""
     Q, R = geometry.Q[:, None].clamp(min=TINY), geometry.R[:, None]
     (scheduled_sine,) = bound.scheduled_sines(count, 1).tolist()
     sine = geometry.angle[:, None].sin().clamp(min=1e-15)
-    return State(Q, bound.activation, count / bound.n, R, sine, scheduled_sine)
+    return State(Q, bound.activation, (count - 1) / bound.n, R, sine, scheduled_sine)
 
 
 def _require_unit_variance(rule: Rule, inputs: Tensor) -> None:

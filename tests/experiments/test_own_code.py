@@ -67,9 +67,20 @@ def test_an_edit_is_refused_and_the_advice_gives_its_results(cli, edit, contents
 
 def test_a_comment_or_another_file_is_no_edit(cli, edit):
     cli(f"{RUN} out=a")
-    edit("my_rule.py", "# a note")
+    edit("my_rule.py", "# a note\n'and a docstring'")
     edit("my_plots.py", "x = 1")
     assert "already holds" in cli(f"{RUN} out=a").out
+
+
+def test_a_function_that_hydra_looks_up_is_the_users_code_too(cli, edit):
+    lookup = "{_target_: hydra.utils.get_method, path: my_step.f}"
+    edit("conf/teacher/mine.yaml", f"_target_: my_teacher.of\nf: {lookup}")
+    edit("my_teacher.py", "def of(h, f):\n    return f(h)")
+    edit("my_step.py", "def f(h):\n    return h.tanh()")
+    command = "run --config-dir conf teacher=mine n=9 runs=2 alphas=2 out=a"
+    cli(command)
+    edit("my_step.py", "f = abs")
+    assert "was edited" in cli(command, fails=True).err
 
 
 def test_a_sweep_pools_no_seeds_of_two_versions_of_a_rule(cli, edit):

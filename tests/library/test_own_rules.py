@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 
 from perceptron_torch import SettingError, Student, data_curve, learning_curve, predicted_curve
 from perceptron_torch.activations import Linear, Tanh
-from perceptron_torch.rules import Hebb, Rule
+from perceptron_torch.losses import Hinge
+from perceptron_torch.rules import AdaTron, Hebb, Rule
 from perceptron_torch.trainers import EmpiricalRisk, Online, Ridge
 from tests.helpers import SIGNS, assert_same_values
 
@@ -69,7 +70,20 @@ def replaces_Q(self, h, y, state):
     return y
 
 
+def scheduled():
+    optimizer = torch.optim.SGD([torch.zeros(1)], lr=1)
+    scheduler = torch.optim.lr_scheduler.StepLR(optimizer, 1000)
+    optimizer.step()
+    return lambda self, h, y, state: scheduler.step() or scheduler.get_last_lr()[0] * y
+
+
 IMPURE = {
+    "scheduler": (scheduled(), "remembers"),
+    "mean for a while": (lambda self, h, y, s: y + (1 < s.alpha < 2) * h.mean(), "affect each"),
+    "NumPy's mean": (
+        lambda self, h, y, state: (y - h.std()) * np.random.rand(),
+        "affect each other",
+    ),
     "counter": (counts, "remembers"),
     "class counter": (counts_in_its_class, "remembers"),
     "global counter": (lambda self, h, y, state: y * (tick() > 0), "remembers"),
@@ -149,6 +163,45 @@ def test_a_random_rule_runs_eagerly_and_without_a_theory(step):
     assert "the rule is random" in curve.notes[0]
     with pytest.raises(SettingError, match="draws random numbers"):
         learning_curve(*SIGNS, Online(rule_of(step)), engine="compiled", **SMALL)
+
+
+def test_a_rule_is_tried_only_on_the_loads_and_labels_that_it_will_meet(rng):
+    def step(self, h, y, state):
+        if (y.abs() != 1).any():
+            raise AssertionError(y)
+        return [1.0, 1.0][int(state.alpha)] * y
+
+    inputs, mine, hebb = torch.randn(20, 10, generator=rng), Student(10), Student(10)
+    Online(rule_of(step)).fit(mine, inputs, inputs[:, 0].sign())
+    Online(Hebb()).fit(hebb, inputs, inputs[:, 0].sign())
+    assert mine.weight.equal(hebb.weight)
+    options = SMALL | {"alphas": 2}
+    curves = (learning_curve(*SIGNS, Online(rule), **options) for rule in (rule_of(step), Hebb()))
+    assert_same_values(*curves)
+
+
+def test_a_rule_for_sign_labels_can_blow_up_too(rng):
+    inputs = 1.8 * torch.randn(2000, 10, generator=rng, dtype=torch.float64)
+    rule = rule_of(lambda self, h, y, state: y - h, needs_sign_labels=True)
+    with pytest.raises(SettingError, match="blown up"):
+        Online(rule).fit(Student(10).double(), inputs[:200], inputs[:200, 0].sign())
+
+
+def test_growing_weights_whose_direction_follows_the_labels_have_not_blown_up():
+    curve = learning_curve(*SIGNS, Online(AdaTron(lr=8)), n=400, runs=20, alphas=3)
+    assert curve.values("Q").min() > 1e6
+    assert curve.rows()[0]["verdict"] == "agrees"
+
+
+@pytest.mark.parametrize("scale", [lambda y: y.square().mean(), lambda y: (y > 0).double().mean()])
+def test_a_loss_that_joins_the_labels_is_refused(scale):
+    with pytest.raises(SettingError, match="affect each other"):
+        EmpiricalRisk(lambda h, y: (h - y).square() / scale(y))
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.bool, torch.int64])
+def test_a_label_0_counts_as_minus_1_in_any_dtype(dtype):
+    assert Hinge()(torch.tensor([0.5, 0.5]), torch.tensor([0, 1]).to(dtype)).tolist() == [1.5, 0.5]
 
 
 def test_a_division_by_the_first_load_is_named():
