@@ -242,6 +242,12 @@ def has_flats(activation: Activation, device: torch.device | str = "cpu") -> boo
     return bool(is_flat.any() and slope[~is_flat].min() > 1e-4 * slope.max())
 
 
+def grows_steeply(activation: Activation) -> bool:
+    """Whether g grows faster than any line, as h² and sinh do."""
+    near, far = (activation(probe_fields() * reach).abs().max() for reach in (0.5, 1))
+    return not is_built_in(activation) and bool(far > 3 * near)
+
+
 def has_gradient(activation: Activation, device: torch.device | str = "cpu") -> bool:
     try:
         return bool(derivative(activation, probe_fields(device)).any())

@@ -33,8 +33,8 @@ def self_averaging_bias(metric: Metric, predicted: Array, n: int) -> Array:
 def bias_of_wide_scatter(values: Array) -> Array:
     """The variance of the runs' values [runs, loads], over their root mean square.
 
-    A mean lies above the typical run, which is what a theory gives, by up to so much. That is of
-    order 1/N, and within the other allowances, unless the metric is a steep function of R and Q.
+    A mean lies above the typical run, which is what a theory gives, by up to so much. The other
+    allowances cover that, unless the student `grows_steeply`, and its error with R and Q.
     A sinh student at Q = 10 has twice its theory's error at N = 100.
     """
     with np.errstate(over="ignore", invalid="ignore"):
@@ -129,10 +129,20 @@ def spares_the_softest_modes(epsilon: Array, residual: float, count: Array) -> A
 def fitted_modes(examples: Array, n: int) -> Array:
     """The error above its minimum, which ε bounds, is the labels' part in min(P, N) directions.
 
-    So it scatters more than all labels do. With |x|, the best ε allows no step at N → ∞, but half
-    of the runs start above it, and reach a Q of order 1/N at any load.
+    So it scatters more than all labels do. With |x| at N = 30, some runs start above an ε that
+    allows no step at N → ∞.
     """
     return np.minimum(examples, n)
+
+
+def all_runs_start_alike(first_excess: Array, epsilon: Array, modes: Array) -> Array:
+    """Whether ε lies over two standard deviations from the excess error at W = 0.
+
+    Otherwise some runs take no step. For a teacher that is nearly even, such as |x| + x/10, R is
+    then three times its theory at N = 20.
+    """
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return ~(abs(np.log(first_excess / epsilon)) < 2 * np.sqrt(2 / modes))
 
 
 def neighbouring_steps(steps: Array) -> list[Array]:

@@ -76,7 +76,7 @@ class LossFunction:
             loss, fields = self._on_device[h.device], h.flatten()
             if draws_at_random(loss, self.value, [fields, y.flatten()]):
                 raise Impure("is random")
-            with contextlib.suppress(AssertionError, ValueError):  # it may refuse such labels
+            with contextlib.suppress(AssertionError, ValueError, RuntimeError):  # not its labels
                 draws_at_random(loss, self.value, [fields, 2 * (7 * fields).sin()])
             slopes = self.slope(h, y)
             self.curvature(h, y)

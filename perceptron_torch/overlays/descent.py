@@ -97,6 +97,8 @@ def _early_stopping(procedure: EarlyStoppingProcedure, alphas: Array) -> Finding
     modes = finite_size.fitted_modes(alphas * problem.n, problem.n)
     nearby = [light_tailed, samples.over_samples(problem, alphas, modes, stopped)]
     exact = with_softened_pole(problem, alphas, a, R, D, paths.metrics(steps), nearby)
+    starts_alike = finite_size.all_runs_start_alike(paths.excess(0 * steps), epsilon, modes)
+    start = Prediction({}, valid=starts_alike, caveat="some runs start below ε, and others above")
 
     is_safe = finite_size.is_clear_of_the_pole(np.abs(alphas - 1) * problem.n)
     is_safe |= finite_size.spares_the_softest_modes(epsilon, moments.residual, alphas * problem.n)
@@ -107,7 +109,7 @@ def _early_stopping(procedure: EarlyStoppingProcedure, alphas: Array) -> Finding
     )
     paper = problem.metrics_at(*ridge.order_parameters(field_moments(problem), alphas, a))
     reference = Prediction(paper, "finite temperature")
-    return [exact, reference, *chosen_line(procedure, EPSILON, epsilon)]
+    return [exact, start, reference, *chosen_line(procedure, EPSILON, epsilon)]
 
 
 def _to_the_minimum(procedure: DescentProcedure, alphas: Array) -> Findings:

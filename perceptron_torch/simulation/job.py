@@ -12,7 +12,7 @@ import torch
 from .. import overlays  # noqa: F401  (importing them registers them)
 from .._devices import full_precision
 from .._loads import Loads, example_counts, parse_loads
-from ..activations import Function
+from ..activations import Function, grows_steeply
 from ..curves import Curve, Outline
 from ..predictions import Theory, overlay_for, predict
 from ..problems.base import Problem
@@ -77,7 +77,7 @@ class Job:
             method=self.procedure.method,
             units=list(problem.units),
             geometric=[str(metric) for metric in problem.geometric],
-            allows_for_wide_scatter=problem.teacher is not None and not problem.units,
+            allows_for_wide_scatter=grows_steeply(problem.student) and not problem.units,
         )
         if is_simulated:
             self.plan = plan(self.procedure, options)

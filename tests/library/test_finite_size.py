@@ -84,8 +84,13 @@ NEEDED = {
     ),
     "fitted_modes": (
         lambda examples, n: examples,
+        (torch.abs, Linear(), EarlyStopping(0.03)),
+        {"n": 30, "runs": 1000, "alphas": 10, "inputs": "gaussian"},
+    ),
+    "all_runs_start_alike": (
+        always,
         (torch.abs, Linear(), EarlyStopping("optimal")),
-        {"n": 30, "runs": 200, "alphas": 10, "inputs": "gaussian"},
+        {"n": 30, "runs": 2000, "alphas": 5, "inputs": "gaussian"},
     ),
     "neighbouring_steps": (
         lambda steps: [],

@@ -230,10 +230,14 @@ def test_a_loss_over_classes_is_not_told_to_set_what_it_has():
     assert "reduction" not in str(refusal.value)
 
 
-def under_auto_and_eager(rule, setting=SIGNS, **options):
+class WithoutTheory(Online):
+    pass
+
+
+def under_auto_and_eager(rule, setting=SIGNS, trainer=Online, **options):
     """Large enough for `auto` to try the compiled loop."""
     options = {"n": 30, "runs": 3, "alphas": [7, 110]} | options
-    return [learning_curve(*setting, Online(rule), engine=e, **options) for e in ("auto", "eager")]
+    return [learning_curve(*setting, trainer(rule), engine=e, **options) for e in ("auto", "eager")]
 
 
 def window(a, low, high):
@@ -309,7 +313,7 @@ def test_random_rules_give_the_same_runs_in_both_loops():
     def holds(term, flag):
         size = eval(f"lambda h, y, Q, a: y - h / 2 + ({term}).tanh() * (1 + {flag} / 2) / 8")
         rule = rule_of(lambda self, h, y, s: size(h, y, s.Q, s.alpha), initial_norm=0.5)
-        auto, eager = under_auto_and_eager(rule, (Tanh(), Linear()))
+        auto, eager = under_auto_and_eager(rule, (Tanh(), Linear()), WithoutTheory)
         engines.append(auto.engine)
         assert_same_values(auto, eager)
 

@@ -70,12 +70,15 @@ def test_a_column_too_small_for_plain_descent_is_still_learnt(rng):
 
 
 @pytest.mark.slow
-def test_a_plateau_in_a_raw_table_is_a_stall_unless_epsilon_ends_the_run_first():
+def test_a_raw_table_is_learnt_past_its_plateau_as_a_standardised_one_is():
     inputs, classes = datasets.load_breast_cancer(return_X_y=True)
     head, standard = Readout(30, bias=True), (inputs - inputs.mean(0)) / inputs.std(0)
-    with pytest.warns(RuntimeWarning, match="standardise"):
-        assert not EarlyStopping(held_out=0.2).fit(head, inputs, classes).converged
-    assert EarlyStopping(held_out=0.2).fit(head, standard, classes).converged
+    errors = []
+    for columns in inputs, standard:
+        assert EarlyStopping(held_out=0.2).fit(head, columns, classes).converged
+        outputs = head(torch.tensor(columns).float()).detach().numpy()[:, 0]
+        errors.append(((outputs - classes) ** 2).mean())
+    assert errors[0] == pytest.approx(errors[1], rel=0.02)
     assert EarlyStopping(0.05, held_out=0.2).fit(head, inputs, classes).converged
 
 
