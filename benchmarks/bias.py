@@ -9,7 +9,7 @@ from torch import nn
 
 from perceptron_torch import learning_curve, rules, trainers
 from perceptron_torch.activations import Linear, PiecewiseLinear, Sign, Tanh
-from perceptron_torch.rows import mean_and_error
+from perceptron_torch.results.averages import mean_and_error
 from perceptron_torch.selection import Orthogonal, Pool
 from perceptron_torch.trainers import Online
 

@@ -12,9 +12,10 @@ import torch
 from torch import nn
 
 from perceptron_torch import Committee, Curve, learning_curve
-from perceptron_torch._streams import Streams
+from perceptron_torch._base.streams import Streams
 from perceptron_torch.activations import Erf
 from perceptron_torch.problems import choose_problem
+from perceptron_torch.problems.setting import Setting
 from perceptron_torch.trainers import Backprop
 
 from .peers import Array
@@ -93,9 +94,10 @@ def time_the_module(case: Case, steps: int = MODULE_STEPS) -> tuple[float, bool]
     engine = case.curve().engine
     loads = 1 / case.n, (1 + steps) / case.n
     ours = case.curve(runs=1, alphas=loads, save_weights=True, engine=engine)
-    parts = case.activation, case.activation, case.inputs, Backprop(), case.units, case.units
+    parts = case.activation, case.activation, Backprop(), case.n, case.inputs
     streams = Streams(0, range(1), torch.device("cpu"), torch.float32)
-    examples = choose_problem(*parts, n=case.n).source(streams, 1 + steps).training_set
+    setting = Setting(*parts, teacher_units=case.units, student_units=case.units)
+    examples = choose_problem(setting).source(streams, 1 + steps).training_set
 
     def loop() -> Array:
         student: Committee = ours.student(loads[0])

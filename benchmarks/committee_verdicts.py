@@ -11,9 +11,9 @@ from torch import nn
 
 from perceptron_torch import Curve, SettingError, learning_curve
 from perceptron_torch.activations import Erf, Linear, PiecewiseLinear, ReLU, Sign, Tanh, derivative
-from perceptron_torch.rows import Row
+from perceptron_torch.results.rows import Row
+from perceptron_torch.results.verdict import AGREES, DIFFERS, NO_THEORY
 from perceptron_torch.trainers import Backprop
-from perceptron_torch.verdict import AGREES, DIFFERS, NO_THEORY
 
 from .verdicts import counted, differs, log_uniform, misjudged
 

@@ -10,11 +10,12 @@ from torch import Tensor
 
 from perceptron_torch.activations import Sign
 from perceptron_torch.problems import choose_problem
+from perceptron_torch.problems.setting import Setting
 from perceptron_torch.rules import Rule, State
 from perceptron_torch.selection import Orthogonal, Pool
 from perceptron_torch.simulation.chunks import gather
-from perceptron_torch.simulation.job import Job
-from perceptron_torch.simulation.plan import Options
+from perceptron_torch.simulation.jobs import Job
+from perceptron_torch.simulation.plan import RunContext
 from perceptron_torch.trainers import Iterated, Online, Trainer
 
 from .peers import Array
@@ -41,10 +42,10 @@ class Case(NamedTuple):
 
     def errors(self, engine: str) -> Array:
         """Without the theory, which `learning_curve` computes at once for a user's rule."""
-        problem = choose_problem(Sign(), Sign(), self.inputs, self.trainer, n=self.n)
-        job = Job(problem, self.trainer, self.alphas, Options.of(self.runs, engine=engine))
+        problem = choose_problem(Setting(Sign(), Sign(), self.trainer, self.n, self.inputs))
+        job = Job(problem, self.trainer, self.alphas, RunContext.of(self.runs, engine=engine))
         arrays = gather(job.simulate([range(self.runs)]), self.runs)
-        return arrays[f"metric/{problem.leading_metric}"]
+        return arrays[f"metric/{problem.primary_metric}"]
 
 
 CASES = [

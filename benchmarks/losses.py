@@ -12,11 +12,12 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
 
 from perceptron_torch import learning_curve
-from perceptron_torch._streams import Streams
+from perceptron_torch._base.streams import Streams
 from perceptron_torch.activations import Sign
 from perceptron_torch.examples import Ising
 from perceptron_torch.losses import Hinge, Logistic, Loss
 from perceptron_torch.problems.isotropic import Isotropic
+from perceptron_torch.problems.setting import Setting
 from perceptron_torch.trainers import EmpiricalRisk
 
 from .peers import Array
@@ -47,7 +48,7 @@ class Case(NamedTuple):
 
     def examples(self) -> tuple[Array, Array]:
         """Those of our curve: X [runs, P, N] and y [runs, P]."""
-        problem = Isotropic(Sign(), Sign(), Ising(), self.n, flip=FLIP)
+        problem = Isotropic(Setting(Sign(), Sign(), None, self.n, Ising(), flip=FLIP))
         streams = Streams(0, range(self.runs), torch.device("cpu"), torch.float64)
         examples = problem.source(streams, round(ALPHAS[-1] * self.n)).training_set
         return examples.X.numpy(), examples.targets.numpy()

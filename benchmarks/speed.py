@@ -12,9 +12,9 @@ import torch
 
 from perceptron_torch import learning_curve
 from perceptron_torch.activations import Linear, Sign, Tanh
+from perceptron_torch.results.verdict import critical_t
 from perceptron_torch.rules import ExpectedStability
 from perceptron_torch.trainers import EarlyStopping, Online, Pseudoinverse
-from perceptron_torch.verdict import critical_t
 
 from . import compiled, peers
 from .peers import Array

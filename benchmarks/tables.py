@@ -10,7 +10,7 @@ import sklearn.model_selection
 import torch
 
 from perceptron_torch import data_curve
-from perceptron_torch._streams import Purpose
+from perceptron_torch._base.streams import Purpose
 from perceptron_torch.trainers import Ridge
 
 from .peers import Array

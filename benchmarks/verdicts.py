@@ -11,10 +11,10 @@ from torch import Tensor
 
 from perceptron_torch import Curve, SettingError, learning_curve, rules, trainers
 from perceptron_torch.activations import Erf, Linear, PiecewiseLinear, Sign, Tanh
-from perceptron_torch.predictions import THEORY
-from perceptron_torch.rows import Row
+from perceptron_torch.results.rows import Row
+from perceptron_torch.results.theory import THEORY
+from perceptron_torch.results.verdict import DIFFERS, INCONCLUSIVE
 from perceptron_torch.selection import Orthogonal, Pool, Random
-from perceptron_torch.verdict import DIFFERS, INCONCLUSIVE
 
 COLUMNS = ["on random settings", "count", "of", "at most", ""]
 

@@ -4,15 +4,15 @@ Public are the names in `__all__`, here and in `activations`, `examples`, `losse
 `rules`, `selection`, `trainers` and `training`.
 """
 
-from ._checks import SettingError
-from .committee import Committee
-from .curves import Curve
-from .data import data_curve
-from .jobs import learning_curve, predicted_curve
-from .perceptron import Readout, Student, Teacher, upgrade_state_dict
-from .predictions import Prediction, overlay
-from .setting import Setting
-from .views.plotting import plot
+from ._base.checks import SettingError
+from .curves.curve import Curve
+from .curves.of_table import data_curve
+from .curves.with_teacher import learning_curve, predicted_curve
+from .methods.overlays import Prediction, overlay
+from .networks.committee import Committee
+from .networks.perceptron import Readout, Student, Teacher, upgrade_state_dict
+from .problems.setting import Setting
+from .results.views.plotting import plot
 
 __all__ = [
     "Committee",

@@ -11,8 +11,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from . import _checks
-from ._purity import Impure, draws_at_random
+from ._base import checks
+from ._base.purity import Impure, draws_at_random
 
 __all__ = ["Erf", "Linear", "PiecewiseLinear", "ReLU", "Sign", "Tanh"]
 
@@ -28,7 +28,7 @@ class WithGain(nn.Module):
 
     def __init__(self, gain: float = 1.0) -> None:
         super().__init__()
-        _checks.between("gain", gain, 1e-6, 1e6)
+        checks.between("gain", gain, 1e-6, 1e6)
         self.gain = float(gain)
 
     def forward(self, field: Tensor) -> Tensor:
@@ -132,7 +132,7 @@ class Function(nn.Module):
 
 def as_module(activation: Activation) -> nn.Module:
     if isinstance(activation, type) or not callable(activation):
-        _checks.refuse("activation", activation, "an instance such as Tanh(), or a function")
+        checks.refuse("activation", activation, "an instance such as Tanh(), or a function")
     if type(activation) is nn.Identity:
         return Linear()
     return activation if isinstance(activation, nn.Module) else Function(activation)
@@ -152,7 +152,7 @@ def frozen_copy(activation: Activation, device: torch.device | str = "cpu") -> n
 def checked_copy(role: str, activation: Activation) -> nn.Module:
     """A frozen copy of the teacher's or the student's activation, which must be elementwise."""
     if hasattr(activation, "field"):
-        _checks.refuse(role, type(activation).__name__, "its activation, such as Tanh()")
+        checks.refuse(role, type(activation).__name__, "its activation, such as Tanh()")
     module, fields = frozen_copy(activation), probe_fields()
     if is_built_in(module):
         return module
@@ -160,16 +160,16 @@ def checked_copy(role: str, activation: Activation) -> nn.Module:
     try:
         is_random, outputs = draws_at_random(module, module, [fields]), module(probe_fields())
     except Impure as flaw:
-        raise _checks.SettingError(f"{role}={module} {flaw}: use {fix}") from None
+        raise checks.SettingError(f"{role}={module} {flaw}: use {fix}") from None
     except (TypeError, ValueError, RuntimeError) as error:
-        _checks.refuse(role, module, f"{fix} ({error})")
+        checks.refuse(role, module, f"{fix} ({error})")
     if is_random:
-        raise _checks.SettingError(
+        raise checks.SettingError(
             f"{role}={module} is random: use a fixed function; output_noise and flip add noise to "
             "the labels"
         )
     if outputs.dtype != fields.dtype or not outputs.isfinite().all():
-        _checks.refuse(role, module, fix)
+        checks.refuse(role, module, fix)
     return module
 
 
@@ -252,12 +252,12 @@ def has_gradient(activation: Activation, device: torch.device | str = "cpu") -> 
     try:
         return bool(derivative(activation, probe_fields(device)).any())
     except RuntimeError as error:  # as from NumPy's functions
-        _checks.refuse("student", activation, f"torch's functions, which have gradients ({error})")
+        checks.refuse("student", activation, f"torch's functions, which have gradients ({error})")
 
 
 def require_gradient(activation: Activation, device: torch.device | str = "cpu") -> None:
     if not has_gradient(activation, device):
-        raise _checks.SettingError(
+        raise checks.SettingError(
             f"student={activation} has no gradient to descend: use a differentiable student "
-            "such as student=Tanh(), or the pseudoinverse"
+            "such as student=Tanh(), or another trainer"
         )

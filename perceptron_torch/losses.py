@@ -12,7 +12,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
-from . import _checks
+from ._base import checks
 
 __all__ = ["Absolute", "Exponential", "Hinge", "Huber", "Logistic", "Squared", "SquaredHinge"]
 
@@ -31,7 +31,7 @@ class _Elementwise(nn.Module):
             label: y, of the same shape.
         """
         if field.shape != label.shape and label.ndim and field.ndim:
-            raise _checks.SettingError(
+            raise checks.SettingError(
                 f"the field has shape {list(field.shape)} and the label {list(label.shape)}: "
                 "give both the same"
             )
@@ -99,7 +99,7 @@ class Huber(_Elementwise):
 
     def __init__(self, delta: float = 1.0) -> None:
         super().__init__()
-        _checks.positive("delta", delta)
+        checks.positive("delta", delta)
         self.delta = float(delta)
 
     def _value(self, h: Tensor, y: Tensor) -> Tensor:

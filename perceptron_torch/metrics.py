@@ -6,17 +6,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from . import (
-    _committee_metrics,
-    _profiles,  # noqa: F401  (importing them registers them)
-)
-from ._checks import SettingError
-from ._devices import in_float64, like
-from ._quadrature import Profile
+from ._base.checks import SettingError
+from ._base.devices import in_float64, like
+from ._base.quadrature import PiecewiseSmooth
 from .activations import frozen_copy, gives_signs, keeps_the_sign
-from .committee import Committee
-from .perceptron import Perceptron, Readout, require_plain
+from .networks.committee import Committee
+from .networks.perceptron import Perceptron, Readout, require_plain
 from .theory import generalization
+from .theory.committee import networks
 
 __all__ = [
     "classification_error",
@@ -30,7 +27,7 @@ __all__ = [
 Network = Perceptron | Committee
 
 
-class Geometry(NamedTuple):
+class OrderParameters(NamedTuple):
     """The student's component R along the teacher, and the squared length D = Q − R² of the rest.
 
     Both are float64. D is summed from the rest itself, so small angles suffer no cancellation.
@@ -40,7 +37,7 @@ class Geometry(NamedTuple):
     D: Tensor
 
     @classmethod
-    def between(cls, teacher: Tensor, student: Tensor) -> "Geometry":
+    def between(cls, teacher: Tensor, student: Tensor) -> "OrderParameters":
         """From weights [..., N]."""
         teacher, student = in_float64(teacher.detach()), in_float64(student.detach())
         power = teacher.square().mean(-1).clamp(min=1e-300)
@@ -73,7 +70,7 @@ def order_parameters(teacher: Network, student: Network) -> tuple[Tensor, Tensor
     """
     _check_pair(teacher, student)
     if isinstance(teacher, Committee) and isinstance(student, Committee):
-        return _committee_metrics.order_parameters(teacher, student)
+        return networks.order_parameters(teacher, student)
     taught, learnt = _whitened(teacher, student)
     return learnt.square().mean(-1), (learnt * taught).mean(-1)
 
@@ -120,8 +117,8 @@ def generalization_error(teacher: Network, student: Network) -> Tensor:
     """
     _check_pair(teacher, student)
     if isinstance(teacher, Committee) and isinstance(student, Committee):
-        return _committee_metrics.generalization_error(teacher, student)
-    return _integral(teacher, student, *map(Profile.of, _activations(teacher, student)))
+        return networks.generalization_error(teacher, student)
+    return _integral(teacher, student, *map(PiecewiseSmooth.of, _activations(teacher, student)))
 
 
 def learning_error(student: Network | Readout, inputs: Tensor, targets: Tensor) -> Tensor:
@@ -155,7 +152,9 @@ def estimated_error(teacher: Network, student: Network, inputs: Tensor) -> Tenso
     return learning_error(student, inputs, teacher.activation(teacher.field(inputs)))
 
 
-def class_profiles(teacher: nn.Module, student: nn.Module) -> tuple[Profile, Profile] | None:
+def class_profiles(
+    teacher: nn.Module, student: nn.Module
+) -> tuple[PiecewiseSmooth, PiecewiseSmooth] | None:
     """The classes ±1 that two activations give to a field, where the angle does not tell them.
 
     It does when both keep the field's sign. Without a side that gives ±1 there are no classes.
@@ -164,8 +163,8 @@ def class_profiles(teacher: nn.Module, student: nn.Module) -> tuple[Profile, Pro
     if not any(map(gives_signs, pair)) or all(map(keeps_the_sign, pair)):
         return None
 
-    def classes(activation: nn.Module) -> Profile:
-        return Profile.of(lambda field: (activation(field) > 0).double() * 2 - 1)
+    def classes(activation: nn.Module) -> PiecewiseSmooth:
+        return PiecewiseSmooth.of(lambda field: (activation(field) > 0).double() * 2 - 1)
 
     return classes(teacher), classes(student)
 
@@ -176,7 +175,9 @@ def _activations(teacher: Network, student: Network) -> tuple[nn.Module, nn.Modu
     return frozen_copy(teacher.activation), frozen_copy(student.activation)
 
 
-def _integral(teacher: Network, student: Network, g_teacher: Profile, g: Profile) -> Tensor:
+def _integral(
+    teacher: Network, student: Network, g_teacher: PiecewiseSmooth, g: PiecewiseSmooth
+) -> Tensor:
     R, D = (value.cpu().numpy() for value in _geometry(teacher, student))
     norm = (
         in_float64(_whitened(teacher, student)[0].detach()).square().mean(-1).sqrt().cpu().numpy()
@@ -185,9 +186,9 @@ def _integral(teacher: Network, student: Network, g_teacher: Profile, g: Profile
     return like(torch.as_tensor(error), student.weight)
 
 
-def _geometry(teacher: Network, student: Network) -> Geometry:
+def _geometry(teacher: Network, student: Network) -> OrderParameters:
     _check_pair(teacher, student)
-    return Geometry.between(*_whitened(_perceptron(teacher), _perceptron(student)))
+    return OrderParameters.between(*_whitened(_perceptron(teacher), _perceptron(student)))
 
 
 def _whitened(teacher: Network, student: Network) -> tuple[Tensor, Tensor]:

@@ -10,7 +10,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from . import _checks
+from ._base import checks
 from .activations import Activation, derivative
 
 __all__ = [
@@ -58,7 +58,7 @@ class State:
     def alpha(self) -> float:
         """Examples seen so far, over N: 0 at the first."""
         if self.load is None:
-            raise _checks.SettingError("the rule depends on the load: pass seen= to update()")
+            raise checks.SettingError("the rule depends on the load: pass seen= to update()")
         return self.load
 
     @property
@@ -77,7 +77,7 @@ class State:
 
     def _measured_R(self) -> Tensor:
         if self.R is None:
-            raise _checks.SettingError("the rule reads the overlap: set needs_overlap = True on it")
+            raise checks.SettingError("the rule reads the overlap: set needs_overlap = True on it")
         return self.R
 
 
@@ -128,8 +128,8 @@ class ExpectedStability(Rule):
     needs_sign_labels = True
 
     def __post_init__(self) -> None:
-        _checks.one_of("overlap", self.overlap, "norm", "schedule", "measured")
-        _checks.assumed_flip(self.flip)
+        checks.one_of("overlap", self.overlap, "norm", "schedule", "measured")
+        checks.assumed_flip(self.flip)
         self.needs_overlap = self.overlap == "measured"
 
     def __call__(self, field: Tensor, label: Tensor, state: State) -> Tensor:
@@ -154,7 +154,7 @@ class _WithRate(Rule):
     lr: float = 1.0
 
     def __post_init__(self) -> None:
-        _checks.positive("lr", self.lr)
+        checks.positive("lr", self.lr)
 
 
 @dataclass
@@ -228,7 +228,7 @@ class Relaxation(_WithRate):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _checks.non_negative("margin", self.margin, "schedule")
+        checks.non_negative("margin", self.margin, "schedule")
         self.initial_norm = 0.0 if self.margin == "schedule" else 1.0
 
     def __call__(self, field: Tensor, label: Tensor, state: State) -> Tensor:
@@ -254,7 +254,7 @@ class GradientDescent(_WithRate):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _checks.between("initial_norm", self.initial_norm, 0, 1e6)
+        checks.between("initial_norm", self.initial_norm, 0, 1e6)
 
     def __call__(self, field: Tensor, label: Tensor, state: State) -> Tensor:
         return self.lr * (label - state.activation(field)) * derivative(state.activation, field)

@@ -8,8 +8,8 @@ import scipy.special
 import torch
 from torch import Tensor
 
-from . import _checks
-from ._quadrature import Array, ArrayFunction, normal_density
+from ._base import checks
+from ._base.quadrature import Array, ArrayFunction, normal_density
 
 __all__ = ["Orthogonal", "Pool", "Random"]
 
@@ -81,7 +81,7 @@ class Pool(Selection):
     size: int = 10
 
     def __post_init__(self) -> None:
-        _checks.whole("size", self.size, 1, 1000)
+        checks.whole("size", self.size, 1, 1000)
 
     @property
     def candidate_count(self) -> int:
@@ -103,17 +103,17 @@ class Pool(Selection):
 
 def has_own_choose(selection: Selection) -> bool:
     """Whether `choose` is a user's own, which no shortcut and no theory may stand in for."""
-    return _checks.overrides(selection, Selection, "choose")
+    return checks.overrides(selection, Selection, "choose")
 
 
 def is_random(selection: Selection) -> bool:
-    is_changed = _checks.overrides(selection, Selection, "choose", "make_query")
+    is_changed = checks.overrides(selection, Selection, "choose", "make_query")
     return isinstance(selection, Random) and not is_changed
 
 
 def is_built_in(selection: Selection) -> bool:
     kind = type(selection)
-    is_changed = _checks.overrides(selection, kind, "choose", "make_query")
+    is_changed = checks.overrides(selection, kind, "choose", "make_query")
     return kind in (Random, Orthogonal, Pool) and not is_changed
 
 

@@ -7,14 +7,14 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-from . import _checks
-from ._arrays import as_tensor, require_aligned
-from ._devices import in_float64, like
-from ._fitting import check_sign_labels
+from ._base import checks
+from ._base.arrays import as_tensor, require_aligned
+from ._base.devices import in_float64, like
 from .metrics import learning_error
-from .perceptron import Readout, Student
+from .networks.perceptron import Readout, Student
 from .rules import optimal_step, width_from_norm
 from .trainers import Pseudoinverse
+from .trainers._fitting import check_sign_labels
 
 __all__ = ["ExpectedStabilityLoss", "StoppingCriterion"]
 
@@ -38,8 +38,8 @@ class StoppingCriterion:
     minimum: float = 0.0
 
     def __post_init__(self) -> None:
-        _checks.non_negative("epsilon", self.epsilon)
-        _checks.non_negative("minimum", self.minimum)
+        checks.non_negative("epsilon", self.epsilon)
+        checks.non_negative("minimum", self.minimum)
 
     @classmethod
     def for_linear(
@@ -56,7 +56,7 @@ class StoppingCriterion:
         require_aligned(inputs, targets)
         S, y = in_float64(as_tensor("inputs", inputs)), as_tensor("targets", targets)
         if S.ndim != 2 or y.ndim not in (1, 2):
-            raise _checks.SettingError(
+            raise checks.SettingError(
                 f"inputs and targets have the shapes {list(S.shape)} and {list(y.shape)}: use "
                 "[P, N], and [P] or [P, K]"
             )
@@ -75,7 +75,7 @@ class StoppingCriterion:
         """
         value = float(error.detach() if isinstance(error, Tensor) else error)
         if not math.isfinite(value):
-            raise _checks.SettingError(f"the learning error is {value}: lower the learning rate")
+            raise checks.SettingError(f"the learning error is {value}: lower the learning rate")
         return value <= self.minimum + self.epsilon
 
 
@@ -100,9 +100,9 @@ class ExpectedStabilityLoss(nn.Module):
     ) -> None:
         super().__init__()
         if not isinstance(width, Student) or width.runs is not None:
-            _checks.positive("width", width)
-        _checks.assumed_flip(flip)
-        _checks.one_of("reduction", reduction, "mean", "sum", "none")
+            checks.positive("width", width)
+        checks.assumed_flip(flip)
+        checks.one_of("reduction", reduction, "mean", "sum", "none")
         self.width, self.flip, self.reduction = width, flip, reduction
 
     def forward(self, field: Tensor, label: Tensor) -> Tensor:
@@ -113,7 +113,7 @@ class ExpectedStabilityLoss(nn.Module):
             label: ±1, of the same shape.
         """
         if field.shape != label.shape:
-            raise _checks.SettingError(
+            raise checks.SettingError(
                 f"labels have shape {list(label.shape)}: use the fields' {list(field.shape)}"
             )
         check_sign_labels(label)

@@ -42,8 +42,8 @@ def clock(monkeypatch):
     clock = Clock()
     for module in (
         "perceptron_torch.simulation.stopwatch",
-        "perceptron_torch.views.progress",
-        "experiments.pages.progress",
+        "perceptron_torch.results.views.progress",
+        "experiments.report.progress",
     ):
         monkeypatch.setattr(f"{module}.time", clock)
     return clock
@@ -57,13 +57,13 @@ def slow_loads(clock, monkeypatch):
     simulate, begun = driver.simulate, []
 
     def slow_down(seconds):
-        def slowly(procedure, options, run_ids, progress):
+        def slowly(method, options, run_ids, progress):
             def end_load(runs):
                 clock.now += seconds(runs)
                 progress(runs)
 
             begun.append(run_ids)
-            return simulate(procedure, options, run_ids, end_load)
+            return simulate(method, options, run_ids, end_load)
 
         monkeypatch.setattr(driver, "simulate", slowly)
         return begun

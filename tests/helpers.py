@@ -7,14 +7,15 @@ import numpy as np
 import torch
 
 from perceptron_torch import Student, Teacher, learning_curve, predicted_curve, rules, trainers
-from perceptron_torch._streams import Streams
+from perceptron_torch._base.streams import Streams
 from perceptron_torch.activations import Linear, PiecewiseLinear, Sign, Tanh
 from perceptron_torch.examples import Ising
 from perceptron_torch.losses import Absolute
 from perceptron_torch.problems import choose_problem
+from perceptron_torch.problems.setting import Setting
 from perceptron_torch.selection import Orthogonal, Pool
-from perceptron_torch.simulation.job import Job
-from perceptron_torch.simulation.plan import Options
+from perceptron_torch.simulation.jobs import Job
+from perceptron_torch.simulation.plan import RunContext
 
 STORED = Path(__file__).parent / "stored"
 SIGNS = Sign(), Sign()
@@ -72,17 +73,21 @@ def small_curve(way, **changes):
     return learning_curve(*setting, **{"n": 15, "runs": 6, "alphas": [0.6, 3]} | options | changes)
 
 
+def problem_of(teacher, student, inputs, trainer=None, **details):
+    return choose_problem(Setting(teacher, student, trainer, inputs=inputs, **details))
+
+
 def job_of(
     teacher, student, trainer, alphas, inputs="ising", runs=1, memory_gb=2, engine="auto", **details
 ):
-    problem = choose_problem(teacher, student, inputs, trainer, **details)
-    return Job(problem, trainer, alphas, Options.of(runs, memory_gb=memory_gb, engine=engine))
+    problem = problem_of(teacher, student, inputs, trainer, **details)
+    return Job(problem, trainer, alphas, RunContext.of(runs, memory_gb=memory_gb, engine=engine))
 
 
 def source_of(run_ids, seed=0, inputs="ising", n=100):
     """The sign teachers and the examples of those runs."""
     streams = Streams(seed, run_ids, torch.device("cpu"), torch.float64)
-    return choose_problem(*SIGNS, inputs, n=n).source(streams, 0)
+    return problem_of(*SIGNS, inputs, n=n).source(streams, 0)
 
 
 def assert_same_values(one, other, runs=slice(None), loads=slice(None), tolerance=1e-7):

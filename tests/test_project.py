@@ -2,6 +2,7 @@
 
 import ast
 import doctest
+import graphlib
 import importlib
 import inspect
 import pkgutil
@@ -15,26 +16,26 @@ ROOT = Path(__file__).parents[1]
 # A module may import only from its own layer and the ones before it.
 LAYERS = {
     "perceptron_torch": [
-        "_checks _loads _quadrature _devices _arrays _seeding _streams _pace quantities _rounding"
-        " _purity _divergence",
-        "losses convexity",
-        "theory averages finite_committees finite_size verdict sizing",
-        "_columns activations perceptron committee examples metrics _inversion rules selection"
-        " _profiles _weights _rule_checks _committee_metrics",
+        "_base",
+        "activations losses rules selection",
+        "networks examples",
+        "theory metrics",
+        "solvers",
+        "trainers training",
         "problems",
-        "solvers procedures setting",
-        "_fitting _batches _coordinates",
-        "trainers",
-        "predictions training",
-        "overlays scatter rows curves views",
+        "results",
+        "engines",
+        "methods",
         "simulation",
-        "jobs data _old_pickles __init__",
+        "curves",
+        "internal __init__",
     ],
     "experiments": [
         "errors shell start_up request",
         "config",
         "store",
-        "pages",
+        "compare",
+        "report",
         "commands",
         "cli __init__ __main__",
     ],
@@ -44,9 +45,9 @@ HOMES = {
     "experiments": "experiments",
     "hydra": "experiments/config",
     "omegaconf": "experiments/config",
-    "tensorboard": "experiments/pages",
-    "matplotlib": "experiments/pages perceptron_torch/views perceptron_torch/curves.py",
-    "numba": "perceptron_torch/solvers/compiled",
+    "tensorboard": "experiments/report",
+    "matplotlib": "experiments/report perceptron_torch/results/views perceptron_torch/curves",
+    "numba": "perceptron_torch/engines/compiled",
     "sklearn": "nowhere",
 }
 PUBLIC = {
@@ -93,12 +94,49 @@ def layer(package, name):
 
 @pytest.mark.parametrize("package", LAYERS)
 def test_imports_point_one_way(package):
+    climbing = []
     for path in (ROOT / package).rglob("*.py"):
         own = layer(package, path.relative_to(ROOT).parts[1].removesuffix(".py"))
         for parts in imports(path):
-            assert parts[0] != package or layer(package, parts[1]) <= own, (path, parts)
+            if parts[0] == package and layer(package, parts[1]) > own:
+                climbing.append((path.name, ".".join(parts)))
             for name in HOMES.keys() & parts:
                 assert any(path.is_relative_to(ROOT / home) for home in HOMES[name].split()), path
+    assert climbing == []
+
+
+def modules_imported_by(path):
+    """Ours, also those within functions or only for types."""
+    for parts in imports(path):
+        while parts and not (found := file_of(parts)):
+            parts = parts[:-1]
+        if parts and found != path:
+            yield found
+
+
+def file_of(parts):
+    files = ROOT.joinpath(*parts).with_suffix(".py"), ROOT.joinpath(*parts, "__init__.py")
+    # A file system may ignore case, and take the class Curve for curve.py.
+    return next((f for f in files if f.is_file() and parts[-1] == parts[-1].lower()), None)
+
+
+def test_no_import_closes_a_circle():
+    paths = [path for package in LAYERS for path in (ROOT / package).rglob("*.py")]
+    graph = {path: set(modules_imported_by(path)) for path in paths}
+    assert ROOT / "perceptron_torch/activations.py" in graph[ROOT / "perceptron_torch/rules.py"]
+    graphlib.TopologicalSorter(graph).prepare()  # which names the circle
+
+
+def test_the_command_line_takes_private_names_from_one_module():
+    for path in (ROOT / "experiments").rglob("*.py"):
+        for *module, name in (parts for parts in imports(path) if parts[0] == "perceptron_torch"):
+            home = ".".join(module)
+            is_public = name in PUBLIC.get(home, "").split() or f"{home}.{name}" in PUBLIC
+            assert is_public or home == "perceptron_torch.internal", (path, name)
+
+
+def test_the_top_of_the_library_can_be_taken_in_at_a_glance():
+    assert len(" ".join(LAYERS["perceptron_torch"]).split()) <= 20
 
 
 def test_the_architecture_names_only_files_that_exist():

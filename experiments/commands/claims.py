@@ -8,17 +8,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from perceptron_torch import Curve, learning_curve, predicted_curve
-from perceptron_torch._quadrature import Profile
 from perceptron_torch.activations import Linear, Sign, Tanh
-from perceptron_torch.averages import mean_and_error
+from perceptron_torch.internal import (
+    Labels,
+    PiecewiseSmooth,
+    mean_and_error,
+    number,
+    realizable,
+    restricted,
+    ridge,
+    with_error,
+)
 from perceptron_torch.selection import Orthogonal
-from perceptron_torch.theory import realizable, restricted, ridge
-from perceptron_torch.theory.labels import Labels
 from perceptron_torch.trainers import Iterated, MessagePassing, Online, Pseudoinverse
-from perceptron_torch.views.cells import number, with_error
 
-from ..pages.page import Section
-from ..pages.tables import Table
+from ..report.page import Section
+from ..report.tables import Table
 
 Presets = dict[str, list[Curve]]
 Values = dict[str, np.ndarray]  # [runs, loads], by metric
@@ -121,15 +126,15 @@ def batch_claims(presets: Presets, options: dict[str, Any]) -> Iterator[Claim]:
         f"median {errors.max():.3g} at α = {at:g}",
         at == 1,
     )
-    gain = realizable.critical_gain(lambda gain: Profile.of(Tanh(gain)))
+    gain = realizable.critical_gain(lambda gain: PiecewiseSmooth.of(Tanh(gain)))
     yield _printed("E_G first rises above this teacher gain", "1.33", gain)
     for teacher_gain, printed in _PRINTED_TABLE.items():
-        ours = restricted.optimum(Profile.of(Tanh(teacher_gain)))
+        ours = restricted.optimum(PiecewiseSmooth.of(Tanh(teacher_gain)))
         holds = all(_matches(p, value, 0.5) for p, value in zip(printed, ours, strict=True))
         text = f"Table I, teacher gain {teacher_gain:g}: γ_opt, x₀, threshold"
         yield Claim(text, ", ".join(printed), ", ".join(map(number, ours)), holds)
 
-    labels = Labels(Profile.of(Tanh(5)))
+    labels = Labels(PiecewiseSmooth.of(Tanh(5)))
     moments, alphas = labels.moments, np.linspace(0.05, 3, 60)
 
     def error(alphas: Any, epsilon: float) -> Any:
@@ -171,9 +176,7 @@ def online_claims(presets: Presets, iterated: Values, bayes: Values) -> Iterator
     norm, overlap = np.sqrt(optimal.values("Q")).mean(0), optimal.values("overlap").mean(0)
     gap = np.abs(norm - overlap).max()
     # 1/N is the size of one step, and so of the finite-size corrections.
-    bound = 1 / optimal.outline.n + 3 * np.nanmax(
-        [0, *mean_and_error(optimal.values("overlap"))[1]]
-    )
+    bound = 1 / optimal.info.n + 3 * np.nanmax([0, *mean_and_error(optimal.values("overlap"))[1]])
     yield Claim(
         "The norm follows the overlap, J = ρ", "J − ρ = 0", f"within {gap:.2g}", gap < bound
     )

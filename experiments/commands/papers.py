@@ -10,15 +10,15 @@ from typing import Any
 
 import torch
 
+from perceptron_torch.internal import tally
 from perceptron_torch.trainers import Iterated, MessagePassing
-from perceptron_torch.views.cells import tally
 
 from .. import shell
 from ..config.build import build
-from ..pages import answer, board, tables
-from ..pages.page import Block, Section, write_page
-from ..pages.sections import preset_section
-from ..pages.verdicts import HOW_TO_READ
+from ..report import answer, board, tables
+from ..report.page import Block, Section, write_page
+from ..report.sections import preset_section
+from ..report.verdicts import HOW_TO_READ
 from ..request import Command, Request, continuable
 from ..store.folder import Folder, claim
 from ..store.results import Entry

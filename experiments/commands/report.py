@@ -6,10 +6,11 @@ from datetime import datetime
 from pathlib import Path
 
 from .. import shell
+from ..compare import across_jobs, ranking, sizes
+from ..compare.groups import shared_metrics
 from ..errors import UsageError
-from ..pages import answer, board, comparisons, missing, ranking, sections, sizes, tables, verdicts
-from ..pages.groups import shared_metrics
-from ..pages.page import Block, Paste, Section, clear_figures, write_page
+from ..report import answer, board, missing, sections, tables, verdicts
+from ..report.page import Block, Paste, Section, clear_figures, write_page
 from ..request import Command
 from ..store.folder import REPORT_TABLES, Folder, claim
 from ..store.results import Entry, Results, Stored, labelled, read_all
@@ -76,12 +77,12 @@ def write_interim_report(sweep: Folder) -> None:
 
 def _analyse(stored: Stored, swept_keys: list[str], out: Folder) -> tuple[list[str], list[Section]]:
     jobs = labelled(stored.entries)
-    curves = comparisons.pool_seeds(jobs)
+    curves = across_jobs.pool_seeds(jobs)
     contests, (lines, without_line) = ranking.rank(jobs), sizes.extrapolate(curves)
     all_rows = (
         Results(jobs).rows(),
         ranking.rows_of(contests),
-        comparisons.paired_differences(curves),
+        across_jobs.paired_differences(curves),
         [line.row for line in lines],
     )
     for name, rows in zip(REPORT_TABLES, all_rows, strict=True):

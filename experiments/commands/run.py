@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from perceptron_torch.simulation.job import Job
-from perceptron_torch.views.progress import Wait
+from perceptron_torch.internal import Job, Wait
 
 from .. import shell
+from ..compare import ranking
 from ..config.build import build, build_all
 from ..errors import UsageError
-from ..pages import answer, board, figures, ranking, tables
+from ..report import answer, board, figures, tables
 from ..request import FigureSpec, Request, Settings, continuable
 from ..store import arrays
 from ..store.folder import Folder, claim
@@ -69,7 +69,7 @@ def run(
         else:
             entries = [_run_curve(folder, first, first_job, request.figure, with_figure, wait)]
         was_finished &= folder.chunks() == chunks_before
-    has_engines = any(job.procedure.has_compiled_loop for _, job in built)
+    has_engines = any(job.method.has_compiled_loop for _, job in built)
     return Outcome(path, entries, was_finished, str(first_job.options.device), has_engines)
 
 

@@ -1,7 +1,6 @@
 """Filling a run's folder with the chunks that it lacks."""
 
 import contextlib
-import dataclasses
 import importlib.metadata
 import platform
 from collections.abc import Iterator, Sequence
@@ -10,19 +9,22 @@ from typing import Any
 import torch
 
 from perceptron_torch import SettingError
-from perceptron_torch._streams import fingerprint_of_draws
-from perceptron_torch.predictions import Theory
-from perceptron_torch.procedures import COMPILED, EAGER
-from perceptron_torch.simulation.forecast import Forecast
-from perceptron_torch.simulation.job import Job
-from perceptron_torch.simulation.shortening import FOR_THEORY
-from perceptron_torch.views.progress import Wait
+from perceptron_torch.internal import (
+    COMPILED,
+    EAGER,
+    FOR_THEORY,
+    Forecast,
+    Job,
+    Theory,
+    Wait,
+    fingerprint_of_draws,
+)
 
 from ..config.build import with_full_key
 from ..config.errors import in_config_spelling
 from ..errors import UsageError
-from ..pages.progress import Progress
-from ..pages.series import check_drawable
+from ..report.progress import Progress
+from ..report.series import check_drawable
 from ..request import Request, without_folder_keys
 from ..store import arrays
 from ..store.folder import Folder
@@ -43,14 +45,14 @@ def simulate_missing(
     details = provenance(request)
     details |= {
         "label": request.label,
-        "outline": dataclasses.asdict(job.outline),
+        "outline": job.info.as_stored(),
         "device": device,
     }
     details |= {"draws": fingerprint_of_draws(), "results": RESULTS, "code": request.code}
     done, is_alone = runs - sum(map(len, missing)), request.workers == 1
     forecast = job.forecast(runs - done)
     label = _words("simulating", wait.name, request.label, "on", device)
-    by_time = job.procedure.isolates_runs or (job.is_steady and not request.code)
+    by_time = job.method.isolates_runs or (job.is_steady and not request.code)
     advice = _advice(job, by_time)
     progress = Progress(forecast, label, advice, done / runs, wait, _repeats(job, later))
     chunks = job.simulate(missing, forecast, by_time)
@@ -107,9 +109,9 @@ def _repeats(job: Job, later: Sequence[Job]) -> float:
     """How often the later jobs repeat this one's work at least, where they can be compared."""
 
     def size(job: Job) -> int:
-        return job.options.runs * job.outline.n * sum(job.outline.counts)
+        return job.options.runs * job.info.n * sum(job.info.counts)
 
-    alike = [other for other in later if type(other.procedure) is type(job.procedure)]
+    alike = [other for other in later if type(other.method) is type(job.method)]
     return sum(min(size(other) / size(job), 1) for other in alike)
 
 
@@ -130,8 +132,8 @@ def _missing(folder: Folder, request: Request, job: Job) -> list[range]:
     missing = arrays.missing_runs(folder.path, job.options.runs)
     if not missing:
         return []
-    arrays.load_chunks(folder, len(job.outline.counts))  # refuse now, not after the work
-    if (method := manifest.get("outline", {}).get("method")) != job.outline.method:
+    arrays.load_chunks(folder, len(job.info.counts))  # refuse now, not after the work
+    if (method := manifest.get("outline", {}).get("method")) != job.info.solver:
         engine = COMPILED if method == COMPILED else EAGER
         raise UsageError(
             f"{folder.path} was begun with the {engine} loop: add engine={engine} to continue, "

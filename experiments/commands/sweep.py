@@ -9,16 +9,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from perceptron_torch.views.cells import tally
+from perceptron_torch.internal import tally
 
 from .. import shell
 from ..config.errors import explain, is_config_error
 from ..config.launch import SweepJob
 from ..errors import UsageError
-from ..pages import missing
+from ..report import missing
 from ..request import Command, Request, continuable, how_to_continue
 from ..store import history, status
-from ..store.folder import Folder, claim, mark_of
+from ..store.folder import Folder, claim, short_hash
 from ..store.history import Job, Launch
 from ..store.manifest import Manifest
 from ..store.results import read_all
@@ -126,7 +126,7 @@ def _with_marks(launch: Launch, request_of: Callable[[list[str]], Request]) -> L
     def marked(job: Job) -> Job:
         if not job.mark and job.overrides is not None and launch.directory == os.getcwd():
             with contextlib.suppress(Exception):  # the job itself will fail, and say why
-                return replace(job, mark=mark_of(settings_of(request_of(job.overrides))))
+                return replace(job, mark=short_hash(settings_of(request_of(job.overrides))))
         return job
 
     return replace(launch, jobs=list(map(marked, launch.jobs)))

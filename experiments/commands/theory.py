@@ -2,16 +2,21 @@
 
 import dataclasses
 
-from perceptron_torch.jobs import predicted_rows
-from perceptron_torch.predictions import THEORY
-from perceptron_torch.quantities import EXAMPLES
-from perceptron_torch.views.cells import number, spread
-from perceptron_torch.views.series import Series, own_axis, predicted_lines
+from perceptron_torch.internal import (
+    EXAMPLES,
+    THEORY,
+    Series,
+    number,
+    own_axis,
+    predicted_lines,
+    predicted_rows,
+    spread,
+)
 
 from ..config.build import build
 from ..errors import UsageError, unknown
-from ..pages import figures, tables
-from ..pages.series import view_of
+from ..report import figures, tables
+from ..report.series import view_of
 from ..request import Request
 from ..store import keys
 from ..store.folder import claim
@@ -28,27 +33,31 @@ def write_theory(requests: list[Request]) -> None:
     spec = first.figure
     if spec.x not in ("load", "effective_load"):
         spec = type(spec)()  # a trajectory has no theory, so the learning curve stands in
-    outlines, theories = [job.outline for job in jobs], [predict(*one) for one in built]
+    infos, theories = [job.info for job in jobs], [predict(*one) for one in built]
     predicted = list(theories[0].lines.get(THEORY, {}))
-    lead = outlines[0].lead if outlines[0].lead in predicted or not predicted else predicted[0]
-    spec = dataclasses.replace(spec, x=own_axis(spec.x, outlines), y=spec.y[:1] or [lead])
-    axis = tables.common_axis(outlines)
+    lead = (
+        infos[0].primary_metric
+        if infos[0].primary_metric in predicted or not predicted
+        else predicted[0]
+    )
+    spec = dataclasses.replace(spec, x=own_axis(spec.x, infos), y=spec.y[:1] or [lead])
+    axis = tables.common_axis(infos)
 
     rows, series, shown = [], [], []
     reasons: list[str] = []
     predicted_loads = 0
     for curve, job, theory, flat in zip(curves, jobs, theories, flats, strict=True):
-        outline, alphas = job.outline, job.procedure.loads
+        info, alphas = job.info, job.method.loads
         label = curve.label if len(requests) == 1 else keys.describe(flat, varied)
-        reasons += outline.notes if axis == EXAMPLES else []
+        reasons += info.notes if axis == EXAMPLES else []
         reasons += [note for note in theory.notes if not note.startswith("No verdict")]
         own = predicted_rows(theory, alphas)
         for row in own:
             row |= {"label": label} if label else {}
-            row |= {"examples": round(row["alpha"] * outline.n)} if axis == EXAMPLES else {}
+            row |= {"examples": round(row["alpha"] * info.n)} if axis == EXAMPLES else {}
         rows += own
-        lines = predicted_lines(theory, outline, spec.y[0], view_of(spec), alphas)
-        series.append(Series(label, lines=lines, is_limit=outline.axis != EXAMPLES))
+        lines = predicted_lines(theory, info, spec.y[0], view_of(spec), alphas)
+        series.append(Series(label, lines=lines, is_limit=info.axis != EXAMPLES))
         main = [
             row for row in own if row["metric"] == spec.y[0] and row["curve"] == own[0]["curve"]
         ]

@@ -11,12 +11,8 @@ from typing import Any
 import hydra
 from hydra.errors import InstantiationException
 
-from perceptron_torch import SettingError
-from perceptron_torch._loads import parse_loads
-from perceptron_torch.problems import choose_problem
-from perceptron_torch.problems.base import Problem
-from perceptron_torch.simulation.job import Job
-from perceptron_torch.simulation.plan import Options
+from perceptron_torch import Setting, SettingError
+from perceptron_torch.internal import Job, Problem, RunContext, choose_problem, parse_loads
 from perceptron_torch.trainers import Iterated
 
 from ..errors import UsageError, unknown
@@ -57,7 +53,7 @@ def build(request: Request, is_simulated: bool = True) -> tuple[Request, Job]:
     trainer = _instantiate("trainer", settings["trainer"], **parts)
     try:
         problem, loads = take_table(settings, request.overrides) or _with_teacher(settings, trainer)
-        options = Options.of(
+        options = RunContext.of(
             **{key: settings[key] for key in ("runs", "seed", "save_weights", "dtype")},
             device=request.device if is_simulated else "cpu",
             memory_gb=request.memory_gb,
@@ -89,16 +85,16 @@ def _with_teacher(settings: Settings, trainer: Any) -> tuple[Problem, list[float
     details = {key: teacher.pop(key, default) for key, default in _NOISE.items()}
     details["teacher_units"] = _take_units("teacher", teacher)
     details["student_units"] = _take_units("student", student)
-    problem = choose_problem(
+    setting = Setting(
         _instantiate("teacher", teacher),
         _instantiate("student", student),
-        _instantiate("inputs", settings["inputs"]),
         trainer,
-        n=settings["n"],
+        settings["n"],
+        _instantiate("inputs", settings["inputs"]),
         test_examples=settings["test_examples"],
         **details,
     )
-    return problem, settings["alphas"]
+    return choose_problem(setting), settings["alphas"]
 
 
 def _take_units(group: str, node: dict[str, Any]) -> Any:

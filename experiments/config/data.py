@@ -8,8 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from perceptron_torch import SettingError
-from perceptron_torch._columns.common import some
-from perceptron_torch.problems.table import Table
+from perceptron_torch.internal import Table, some
 
 from ..errors import UsageError
 from ..request import Settings

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from perceptron_torch._columns.common import require_size, some
+from perceptron_torch.internal import require_size, some
 
 from ..errors import UsageError
 

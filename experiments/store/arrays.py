@@ -8,8 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from perceptron_torch.predictions import Theory
-from perceptron_torch.simulation.chunks import Chunk, join
+from perceptron_torch.internal import Chunk, Theory, join
 
 from ..errors import UsageError
 from .files import Damaged

@@ -47,7 +47,7 @@ def claim(
         yield folder
 
 
-def mark_of(settings: Settings) -> str:
+def short_hash(settings: Settings) -> str:
     """What the name of a job's folder ends with."""
     return keys.fingerprint(settings)[:MARK_LENGTH]
 
@@ -194,7 +194,7 @@ class Folder:
 
     def job_path(self, name: str, settings: Settings) -> Path:
         """The settings identify a job; the name only makes its folder readable."""
-        mark = mark_of(settings)
+        mark = short_hash(settings)
         fresh = self.path / f"{keys.slug(name)}-{mark}"
         return next((job.path for job in self.jobs(f"*-{mark}")), fresh)
 

@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 
 from perceptron_torch import Curve, activations, examples
-from perceptron_torch.activations import Activation
-from perceptron_torch.curves import Outline
+from perceptron_torch.internal import Activation, CurveInfo
 
 from ..config import growth
 from ..config.own_code import own_targets
@@ -180,8 +179,8 @@ def load_entry(folder: Folder, parent: Manifest | None = None) -> Entry:
     if not is_as_written and keys.fingerprint(settings) != manifest.get("fingerprint"):
         raise Damaged(folder.path / "settings.json", "it does not match the manifest")
     try:
-        outline, label = Outline(**manifest["outline"]), manifest["label"]
-        alphas, drawn = outline.alphas, manifest.get("figure")
+        info, label = CurveInfo.from_stored(manifest["outline"]), manifest["label"]
+        alphas, drawn = info.alphas, manifest.get("figure")
         if parent and parent["kind"] == "figure" and not drawn:
             labels = {part["folder"]: part["label"] for part in parent.get("curves", [])}
             label, drawn = labels.get(folder.path.name, label), parent.get("figure")
@@ -192,7 +191,7 @@ def load_entry(folder: Folder, parent: Manifest | None = None) -> Entry:
     values = arrays.load_runs(folder, settings["runs"], len(alphas))
     networks = _built_in(settings.get("teacher")), _built_in(settings.get("student"))
     theory = arrays.load_theory(folder, alphas)
-    curve = Curve(outline, values, theory, networks, _structure(settings.get("inputs"), outline.n))
+    curve = Curve(info, values, theory, networks, _structure(settings.get("inputs"), info.n))
     unknown = {group: "unknown" for group, node in settings.items() if own_targets(node)}
     version, code = results_version(manifest), manifest.get("code", unknown)
     return Entry(label, growth.completed(settings), curve, version, label, figure, code)

@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from .. import _checks
-from .._streams import Purpose, Streams
+from .._base import checks
+from .._base.streams import Purpose, Streams
 
 
 class Inputs:
@@ -64,7 +64,7 @@ def home_of(
 def is_as_its_class_draws(inputs: Inputs) -> bool:
     """False where `sample` was replaced, which the faster ways of a curve would bypass."""
     base = next(kind for kind in type(inputs).__mro__ if _is_complete(kind))
-    return not _checks.overrides(inputs, base, "sample")
+    return not checks.overrides(inputs, base, "sample")
 
 
 def _is_complete(kind: type) -> bool:

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from .. import _checks
-from .._arrays import as_tensor, epsilon_of
-from .._streams import Purpose, Streams
+from .._base import checks
+from .._base.arrays import as_tensor, epsilon_of
+from .._base.streams import Purpose, Streams
 from .base import Inputs
 from .gaussian import Gaussian
 
@@ -74,16 +74,16 @@ class PowerLaw(WithCovariance):
     teacher_exponent: float | None = None
 
     def __post_init__(self) -> None:
-        _checks.between("exponent", self.exponent, 0, 10)
+        checks.between("exponent", self.exponent, 0, 10)
         if self.teacher_exponent is not None:
-            _checks.between("teacher_exponent", self.teacher_exponent, 0, 10)
+            checks.between("teacher_exponent", self.teacher_exponent, 0, 10)
 
     def spectrum(self, n: int) -> Spectrum:
         index = torch.arange(1, n + 1, dtype=torch.float64)
         b = self.exponent if self.teacher_exponent is None else self.teacher_exponent
         variances, shares = index**-self.exponent, index**-b
         if variances[-1] < _SMALLEST_EIGENVALUE:
-            raise _checks.SettingError(
+            raise checks.SettingError(
                 f"inputs={self} at n={n} has variances that span more than "
                 f"{1 / _SMALLEST_EIGENVALUE:g}: lower the exponent or n"
             )
@@ -108,18 +108,18 @@ class Correlated(WithCovariance):
     def __init__(self, covariance: Any) -> None:
         matrix = as_tensor("the covariance's values", covariance).cpu().double()
         if matrix.ndim not in (1, 2) or len(set(matrix.shape)) != 1 or not matrix.any():
-            raise _checks.SettingError(
+            raise checks.SettingError(
                 f"covariance has shape {list(matrix.shape)}: use [N, N] or [N], and not all zeros"
             )
         rounding = max(4 * max(epsilon_of(covariance)), _SMALLEST_EIGENVALUE)
         eigenvalues, basis = matrix, None
         if matrix.ndim == 2:
             if (matrix - matrix.T).abs().max() > 100 * rounding * matrix.abs().max():
-                raise _checks.SettingError("covariance is not symmetric: pass one such as cov(S.T)")
+                raise checks.SettingError("covariance is not symmetric: pass one such as cov(S.T)")
             eigenvalues, basis = torch.linalg.eigh(matrix)
         floor = rounding * eigenvalues.abs().max()
         if eigenvalues.min() < -floor:
-            raise _checks.SettingError(
+            raise checks.SettingError(
                 f"covariance has the negative eigenvalue {eigenvalues.min():.3g}: pass one without"
             )
         eigenvalues = eigenvalues * (eigenvalues > floor)
@@ -129,7 +129,7 @@ class Correlated(WithCovariance):
     def spectrum(self, n: int) -> Spectrum:
         size = len(self._spectrum.eigenvalues)
         if n != size:
-            _checks.refuse("n", n, f"n={size}, the size of the covariance")
+            checks.refuse("n", n, f"n={size}, the size of the covariance")
         return self._spectrum
 
     def __repr__(self) -> str:

@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .. import _checks
-from .._weights import on_sphere
+from .._base import checks
+from .._base.weights import on_sphere
 from ..activations import Activation, Erf, Function, Linear, Sign, Tanh, checked_copy
 from .base import Inputs
 from .gaussian import Gaussian
@@ -25,7 +25,7 @@ class FeatureMap(Inputs):
     """A fixed function of z. A new kind writes `function`."""
 
     def __init__(self, dimension: int) -> None:
-        _checks.whole("dimension", dimension, 1, _MAX_DIMENSION)
+        checks.whole("dimension", dimension, 1, _MAX_DIMENSION)
         self.dimension = dimension
 
     def function(self, n: int, device: torch.device | str = "cpu") -> FeatureFunction:
@@ -62,7 +62,7 @@ class RandomFeatures(FeatureMap):
     def __init__(self, dimension: int = 50, activation: Activation | str = "tanh") -> None:
         super().__init__(dimension)
         if isinstance(activation, str):
-            _checks.one_of("activation", activation, *_ACTIVATIONS)
+            checks.one_of("activation", activation, *_ACTIVATIONS)
             activation = _ACTIVATIONS[activation]()
         self.activation = checked_copy("activation", activation)
 
@@ -95,14 +95,14 @@ class Features(FeatureMap):
     def __init__(self, module: FeatureFunction, dimension: int) -> None:
         super().__init__(dimension)
         if isinstance(module, type) or not callable(module):
-            _checks.refuse("module", module, "an instance of a module, or a function")
+            checks.refuse("module", module, "an instance of a module, or a function")
         own = copy.deepcopy(module if isinstance(module, nn.Module) else Function(module))
         self.module = own.cpu().double().eval().requires_grad_(False)
         self._width = _width_of(self.module, dimension)
 
     def function(self, n: int, device: torch.device | str = "cpu") -> FeatureFunction:
         if n != self._width:
-            _checks.refuse("n", n, f"n={self._width}, the number of the module's outputs")
+            checks.refuse("n", n, f"n={self._width}, the number of the module's outputs")
         return functools.partial(_row_by_row, copy.deepcopy(self.module).to(device))
 
     def __repr__(self) -> str:
@@ -123,7 +123,7 @@ def _width_of(module: nn.Module, dimension: int) -> int:
         with torch.random.fork_rng(devices=[]):
             whole, some = module(z.clone()), module(z[:3].clone())
     except (TypeError, ValueError, RuntimeError) as error:
-        _checks.refuse("module", module, f"{fix} ({str(error).splitlines()[0]})")
+        checks.refuse("module", module, f"{fix} ({str(error).splitlines()[0]})")
     is_sound = (
         isinstance(whole, Tensor)
         and (whole.ndim, len(whole), whole.dtype) == (2, len(z), z.dtype)
@@ -132,5 +132,5 @@ def _width_of(module: nn.Module, dimension: int) -> int:
         and torch.allclose(some, whole[:3])
     )
     if not is_sound:
-        _checks.refuse("module", module, fix)
+        checks.refuse("module", module, fix)
     return whole.shape[1]

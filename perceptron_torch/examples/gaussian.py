@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from .._streams import Purpose, Streams
+from .._base.streams import Purpose, Streams
 from .base import White, home_of
 
 

@@ -8,8 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._quadrature import Array
-from .._streams import Purpose, Streams
+from .._base.quadrature import Array
+from .._base.streams import Purpose, Streams
 from .base import White, home_of
 
 

@@ -5,22 +5,22 @@ inputs, so every error follows from R and Q as it does there.
 """
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from .. import finite_size
-from .._quadrature import Array
-from .._streams import Purpose, Streams
+from .._base.quadrature import Array
+from .._base.quantities import Metric
+from .._base.streams import Purpose, Streams
 from ..examples.correlated import Spectrum, WithCovariance
-from ..metrics import Geometry
-from ..quantities import Metric
+from ..metrics import OrderParameters
+from ..theory import finite_size
 from ..theory.generalization import linear_student_error
 from ..theory.labels import Moments
 from ..theory.spectral import LinearFit, Modes
 from .planted import Planted, TeacherSource
+from .setting import Setting
 
 
 class Anisotropic(Planted):
@@ -31,8 +31,8 @@ class Anisotropic(Planted):
 
     inputs: WithCovariance
 
-    def __init__(self, *parts: Any, **details: Any) -> None:
-        super().__init__(*parts, **details)
+    def __init__(self, setting: Setting) -> None:
+        super().__init__(setting)
         self.spectrum = self.inputs.spectrum(self.n)
 
     @property
@@ -84,8 +84,8 @@ class AnisotropicSource(TeacherSource):
         signs = spectrum.to_modes(self.streams.normals(Purpose.TEACHER, self.n)).sign()
         return spectrum.from_modes(signs * sizes.to(signs)).to(self.streams.dtype)
 
-    def measure(self, weight: Tensor) -> Geometry:
+    def measure(self, weight: Tensor) -> OrderParameters:
         whitened = self.problem.spectrum.times_root
         teacher = whitened(self.teacher_weight[: len(weight)].double())
         teacher = teacher if weight.ndim == 2 else teacher.unsqueeze(1)
-        return Geometry.between(teacher, whitened(weight.double()))
+        return OrderParameters.between(teacher, whitened(weight.double()))

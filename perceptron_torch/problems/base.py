@@ -12,12 +12,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .._quadrature import Array
-from .._streams import Streams
-from .._weights import design_matrix
+from .._base.quadrature import Array
+from .._base.quantities import LOAD, Axis, Metric
+from .._base.streams import Streams
+from .._base.weights import design_matrix
 from ..activations import frozen_copy
-from ..perceptron import Student
-from ..quantities import LOAD, Axis, Metric
+from ..networks.perceptron import Student
+from .setting import Setting
 
 _LOADS_AT_ONCE = 16  # whose learning errors come from one product
 
@@ -59,7 +60,7 @@ class Problem(ABC):
 
     @property
     @abstractmethod
-    def leading_metric(self) -> Metric:
+    def primary_metric(self) -> Metric:
         """The one that tables and figures show first."""
 
     @property
@@ -106,9 +107,20 @@ class Problem(ABC):
         """A further bias, which a larger `n` leaves as it is."""
         return np.zeros_like(predicted)
 
-    def doubts(self, alphas: Array, keeps_examples: bool) -> dict[str, Array]:
+    def caveats(self, alphas: Array, keeps_examples: bool) -> dict[str, Array]:
         """Reasons why no theory holds at this size, each with the loads that it concerns."""
         return {}
+
+
+class WithTeacher(Problem):
+    """A problem that a `Setting` poses."""
+
+    teacher: nn.Module
+
+    def __init__(self, setting: Setting) -> None:
+        self.setting, self.teacher, self.student = setting, setting.teacher, setting.student
+        self.inputs, self.n, self.test_examples = setting.inputs, setting.n, setting.test_examples
+        self.output_noise, self.flip = setting.output_noise, setting.flip
 
 
 class Source(ABC):

@@ -9,61 +9,43 @@ import itertools
 import math
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from .. import _checks
-from .._arrays import as_numpy
-from .._committee_metrics import as_unit
-from .._quadrature import Array
-from .._streams import Purpose, Streams
-from ..activations import Activation, checked_copy, frozen_copy
-from ..examples.base import White
-from ..perceptron import MAX_SIZE
-from ..quantities import GENERALIZATION_ERROR, TEST_ERROR, Metric, entry
+from .._base import checks
+from .._base.arrays import as_numpy
+from .._base.quadrature import Array
+from .._base.quantities import GENERALIZATION_ERROR, TEST_ERROR, Metric, entry
+from .._base.streams import Purpose, Streams
+from ..activations import frozen_copy
+from ..networks.perceptron import MAX_SIZE
 from ..theory.committee.error import generalization_error
+from ..theory.committee.networks import as_unit
 from ..theory.committee.units import Unit
-from .base import Examples, Problem, Source
+from .base import Examples, Source, WithTeacher
 from .planted import TEST_BLOCK, with_noise
+from .setting import Setting
 
-MAX_UNITS = 16  # each entry of Q and R is a metric, and these are 392
 _LEAST_ERROR = 1e-16  # of ⟨y²⟩: below lies only rounding, which need not have a logarithm
 
 
-class TwoLayer(Problem):
+class TwoLayer(WithTeacher):
     """Labels y = ±Σ g*(W*_n·S/√N) + noise, from a hidden teacher W*. See `learning_curve`."""
 
-    teacher: nn.Module
     geometric = GENERALIZATION_ERROR, TEST_ERROR
     notes = ("Errors are geometric means over the runs, and are judged in logarithms.",)
 
-    def __init__(
-        self,
-        teacher: Activation,
-        student: Activation,
-        inputs: White,
-        teacher_units: int = 1,
-        student_units: int = 1,
-        n: int = 100,
-        output_noise: float = 0.0,
-        flip: float = 0.0,
-        test_examples: int = 0,
-    ) -> None:
-        _checks.whole("n", n, teacher_units + student_units, MAX_SIZE)
-        _checks.whole("test_examples", test_examples, 0, 10**8)
-        _checks.label_noise(output_noise, flip)
-        self.teacher = checked_copy("teacher", teacher)
-        self.student = checked_copy("student", student)
-        self.teacher_units, self.student_units = self.units = int(teacher_units), int(student_units)
-        self.inputs, self.n, self.test_examples = inputs, n, test_examples
-        self.output_noise, self.flip = output_noise, flip
+    def __init__(self, setting: Setting) -> None:
+        super().__init__(setting)
+        self.units = int(setting.teacher_units), int(setting.student_units)
+        self.teacher_units, self.student_units = self.units
+        checks.whole("n", self.n, sum(self.units), MAX_SIZE)
         self.most_metrics = 2 + self.student_units * (sum(self.units) + 1)
 
     @property
-    def leading_metric(self) -> Metric:
+    def primary_metric(self) -> Metric:
         return GENERALIZATION_ERROR
 
     @cached_property
@@ -103,11 +85,6 @@ class TwoLayer(Problem):
     def _error(self, Q: Array, R: Array, v: Array) -> Array:
         u = np.ones(self.teacher_units)
         return generalization_error(self.teacher_unit, self.student_unit, Q, R, v, u)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Without the units, whose functions cannot be pickled."""
-        cached = "teacher_unit", "student_unit"
-        return {key: value for key, value in vars(self).items() if key not in cached}
 
 
 class CommitteeSource(Source):

@@ -9,16 +9,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .. import _checks, finite_size
-from .._quadrature import Array, Profile
-from .._streams import Purpose, Streams
-from .._weights import field_of, on_sphere
+from .._base import checks
+from .._base.quadrature import Array, PiecewiseSmooth
+from .._base.quantities import Metric
+from .._base.streams import Purpose, Streams
+from .._base.weights import field_of, on_sphere
 from ..examples.features import FeatureMap, RandomFeatures
-from ..quantities import Metric
-from ..theory import features
+from ..theory import features, finite_size
 from ..theory.spectral import LinearFit, Modes
 from .planted import TeacherExamples
 from .sampled import ScoredByTesting, TestingSource
+from .setting import Setting
 
 MAX_WIDTH = 2000  # of a theory, which decomposes an N × N matrix
 _TEACHERS = 1000  # that the theory averages over; none is a run's own
@@ -30,10 +31,10 @@ class Featured(ScoredByTesting):
 
     inputs: FeatureMap
 
-    def __init__(self, *parts: Any, **details: Any) -> None:
-        super().__init__(*parts, **details)
+    def __init__(self, setting: Setting) -> None:
+        super().__init__(setting)
         if self.n * self.inputs.dimension > 10**8:
-            _checks.refuse("n", self.n, "an n whose product with the dimension is at most 1e8")
+            checks.refuse("n", self.n, "an n whose product with the dimension is at most 1e8")
         self.inputs.function(self.n)  # refuses an n that does not fit
 
     def source(self, streams: Streams, count: int) -> "FeaturedSource":
@@ -50,23 +51,23 @@ class Featured(ScoredByTesting):
         is_sampled = type(self.inputs) is not RandomFeatures
         return finite_size.feature_bias(metric, predicted, self.inputs.dimension, is_sampled)
 
-    def doubts(self, alphas: Array, keeps_examples: bool) -> dict[str, Array]:
+    def caveats(self, alphas: Array, keeps_examples: bool) -> dict[str, Array]:
         is_few = np.full(len(alphas), not finite_size.has_enough_dimensions(self.inputs.dimension))
         reason = "features of fewer than 20 inputs are far from Gaussian"
-        return {reason: is_few} | super().doubts(alphas, keeps_examples)
+        return {reason: is_few} | super().caveats(alphas, keeps_examples)
 
     @cached_property
     def modes(self) -> Modes:
         """Random features have theirs in closed form; those of other maps are sampled."""
         if self.n > MAX_WIDTH:
-            _checks.refuse("n", self.n, f"at most {MAX_WIDTH} where the features' theory is needed")
+            checks.refuse("n", self.n, f"at most {MAX_WIDTH} where the features' theory is needed")
         rng, inputs = np.random.default_rng(0), self.inputs
         teachers = rng.standard_normal((_TEACHERS, inputs.dimension))
         teachers /= np.linalg.norm(teachers, axis=1, keepdims=True)
         if type(inputs) is RandomFeatures:
             directions, activation = (
                 inputs.directions(self.n).numpy(),
-                Profile.of(inputs.activation),
+                PiecewiseSmooth.of(inputs.activation),
             )
             moments = features.random_feature_moments(
                 directions, activation, teachers, self.teacher_profile
@@ -107,9 +108,7 @@ class FeaturedSource(TestingSource):
         z = self.streams.take(purpose, lambda rng, k: rng.standard_normal((k, dimension)), count)
         inputs = self._features(z)
         if not inputs.isfinite().all():
-            _checks.refuse(
-                "inputs", self.problem.inputs, "features that are finite for every input"
-            )
+            checks.refuse("inputs", self.problem.inputs, "features that are finite for every input")
         return inputs, field_of(self.teacher_weight.double(), z)
 
     @cached_property

@@ -3,12 +3,12 @@
 import numpy as np
 import torch
 
-from .. import finite_size
-from .._quadrature import Array
-from .._streams import Purpose, Streams
+from .._base.quadrature import Array
+from .._base.quantities import Metric
+from .._base.streams import Purpose, Streams
 from ..examples import Gaussian, Ising
 from ..examples.base import White
-from ..quantities import Metric
+from ..theory import finite_size
 from .planted import Planted
 
 _PROBED_ENTRIES = 100_000  # they tell a Gaussian's kurtosis to ±0.02
@@ -22,14 +22,14 @@ class Isotropic(Planted):
     def bias(self, metric: Metric, predicted: Array, alphas: Array) -> Array:
         return finite_size.self_averaging_bias(metric, predicted, self.n)
 
-    def doubts(self, alphas: Array, keeps_examples: bool) -> dict[str, Array]:
-        doubts = super().doubts(alphas, keeps_examples)
+    def caveats(self, alphas: Array, keeps_examples: bool) -> dict[str, Array]:
+        caveats = super().caveats(alphas, keeps_examples)
         if type(self.inputs) in (Ising, Gaussian):
-            return doubts
+            return caveats
         is_heavy = np.full(len(alphas), not finite_size.has_light_tails(self._input_kurtosis()))
         return {
             "the margin does not cover inputs with tails heavier than Gaussian": is_heavy
-        } | doubts
+        } | caveats
 
     def _input_kurtosis(self) -> float:
         streams = Streams(0, range(1), torch.device("cpu"), torch.float64)

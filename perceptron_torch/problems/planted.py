@@ -1,83 +1,50 @@
-"""What all problems share in which one perceptron learns the labels of another.
+"""What all problems share in which one perceptron learns the labels of another."""
 
-Where the two fields are jointly Gaussian, every error depends on the student only through the
-covariance R of its field with the teacher's, and the variance D = Q − R² of the rest.
-"""
-
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import ArrayLike
-from torch import Tensor, nn
+from torch import Tensor
 
-from .. import _checks, _inversion, finite_size
-from .._arrays import as_numpy
-from .._quadrature import Array, Profile
-from .._streams import Purpose, Streams
-from .._weights import field_of, on_sphere
+from .._base import checks
+from .._base.arrays import as_numpy
+from .._base.quadrature import Array
+from .._base.quantities import (
+    CLASSIFICATION_ERROR,
+    GENERALIZATION_ERROR,
+    TEST_ERROR,
+    TEST_MISCLASSIFIED,
+    Metric,
+)
+from .._base.streams import Purpose, Streams
+from .._base.weights import field_of, on_sphere
 from ..activations import (
-    Activation,
-    Linear,
     Sign,
-    checked_copy,
     differ_only_in_gain,
     frozen_copy,
     gives_signs,
     keeps_the_sign,
     probe_fields,
 )
-from ..metrics import Geometry, class_profiles
-from ..perceptron import MAX_SIZE
-from ..quantities import (
-    CLASSIFICATION_ERROR,
-    GENERALIZATION_ERROR,
-    OVERLAP,
-    PROJECTION,
-    SQUARED_NORM,
-    TEST_ERROR,
-    TEST_MISCLASSIFIED,
-    Metric,
-    metric_named,
-)
-from ..theory.generalization import generalization_error, linear_student_error
+from ..metrics import OrderParameters
+from ..networks import inversion
+from ..theory import finite_size
 from ..theory.labels import Labels
-from .base import Examples, Problem, Source
+from .base import Examples, Problem, Source, WithTeacher
+from .fields import GaussianFields
 
 TEST_BLOCK = 256  # fresh inputs that are drawn at once
 
 
-class Planted(Problem):
+class Planted(WithTeacher, GaussianFields):
     """Labels y = ±g*(W*·S/√N) + noise, from a hidden teacher W*. See `learning_curve`."""
-
-    teacher: nn.Module
-
-    def __init__(
-        self,
-        teacher: Activation,
-        student: Activation,
-        inputs: Any,
-        n: int = 100,
-        output_noise: float = 0.0,
-        flip: float = 0.0,
-        test_examples: int = 0,
-    ) -> None:
-        _checks.whole("n", n, 1, MAX_SIZE)
-        _checks.whole("test_examples", test_examples, 0, 10**8)
-        _checks.label_noise(output_noise, flip)
-        self.teacher = checked_copy("teacher", teacher)
-        self.student = checked_copy("student", student)
-        self.inputs, self.n, self.test_examples = inputs, n, test_examples
-        self.output_noise, self.flip = output_noise, flip
 
     # What the simulation asks.
 
     @property
-    def leading_metric(self) -> Metric:
+    def primary_metric(self) -> Metric:
         return CLASSIFICATION_ERROR if type(self.student) is Sign else GENERALIZATION_ERROR
 
     def source(self, streams: Streams, count: int) -> "TeacherSource":
@@ -86,46 +53,6 @@ class Planted(Problem):
     def scoring_bytes(self, counts: Sequence[int], has_weights: bool, keeps_examples: bool) -> int:
         testing = 8 * 4 * TEST_BLOCK * (self.n + len(counts)) if self.test_examples else 0
         return super().scoring_bytes(counts, has_weights, keeps_examples) + testing
-
-    # The scores, for simulation and theory alike.
-
-    def metrics_at(self, R: Array, D: Array) -> dict[str, Array]:
-        """Every metric that follows from R and D, in their shape."""
-        geometry = Geometry(torch.tensor(R), torch.tensor(D))
-        if self.classes is None:
-            mistakes = geometry.angle.numpy() / math.pi
-        else:
-            mistakes = generalization_error(*self.classes, R, D) / 2  # a mistake costs ½·2²
-        if type(self.student) is Linear:
-            error = linear_student_error(self.teacher_profile, self.student.gain, R, D)
-        elif type(self.student) is Sign and type(self.teacher) is Sign:
-            error = 2 * mistakes
-        else:
-            error = generalization_error(self.teacher_profile, self.student_profile, R, D)
-        return {
-            GENERALIZATION_ERROR: error,
-            CLASSIFICATION_ERROR: mistakes,
-            OVERLAP: geometry.overlap.numpy(),
-            PROJECTION: np.array(R),
-            SQUARED_NORM: geometry.Q.numpy(),
-        }
-
-    def metrics_at_norm(self, Q: ArrayLike, R: ArrayLike) -> dict[str, Array]:
-        """As `metrics_at`, from Q in place of D."""
-        Q, R = np.broadcast_arrays(np.asarray(Q, dtype=float), np.asarray(R, dtype=float))
-        return self.metrics_at(R, np.maximum(Q - R**2, 0))
-
-    def errors_along(self, trajectory: Geometry) -> dict[str, Array]:
-        """The errors [runs, points] of students on their way."""
-        R, D = map(as_numpy, trajectory)
-        # Runs that have stopped repeat their last point, which needs integrating only once.
-        points = np.stack([R.ravel(), D.ravel()])
-        distinct, where = np.unique(points, axis=1, return_inverse=True)
-        return {
-            metric: values[where].reshape(R.shape)
-            for metric, values in self.metrics_at(*distinct).items()
-            if metric_named(metric).is_error
-        }
 
     # What the verdict asks.
 
@@ -138,7 +65,7 @@ class Planted(Problem):
             return predicted | {TEST_ERROR: predicted[GENERALIZATION_ERROR]}
         return predicted
 
-    def doubts(self, alphas: Array, keeps_examples: bool) -> dict[str, Array]:
+    def caveats(self, alphas: Array, keeps_examples: bool) -> dict[str, Array]:
         if self.has_sign_teacher:
             return {}
         # An online student remembers about N examples.
@@ -151,19 +78,6 @@ class Planted(Problem):
         }
 
     # What trainers and overlays ask.
-
-    @cached_property
-    def teacher_profile(self) -> Profile:
-        return Profile.of(self.teacher)
-
-    @cached_property
-    def student_profile(self) -> Profile:
-        return Profile.of(self.student)
-
-    @cached_property
-    def classes(self) -> tuple[Profile, Profile] | None:
-        """The class that teacher and student give to a field; None where the angle tells all."""
-        return class_profiles(self.teacher, self.student)
 
     @property
     def labels(self) -> Labels:
@@ -190,18 +104,13 @@ class Planted(Problem):
     def require_sign_labels(self, who: str) -> None:
         if not self.has_sign_labels:
             noisy = " with output noise" if self.output_noise else ""
-            raise _checks.SettingError(
+            raise checks.SettingError(
                 f"{who} needs labels ±1, which teacher={self.teacher}{noisy} does not give: "
                 "use the sign teacher, with flip as its only noise"
             )
 
     def require_inverse(self) -> None:
-        _inversion.check_pair(self.teacher, self.student, self.output_noise, self.flip)
-
-    def __getstate__(self) -> dict[str, Any]:
-        """Without the profiles, whose functions cannot be pickled."""
-        cached = "teacher_profile", "student_profile", "classes"
-        return {key: value for key, value in vars(self).items() if key not in cached}
+        inversion.check_pair(self.teacher, self.student, self.output_noise, self.flip)
 
 
 @dataclass(frozen=True)
@@ -247,14 +156,16 @@ class TeacherSource(Source):
         """The student's g⁻¹(targets), exact also where the targets have saturated."""
         if self.problem.output_noise:
             return self.student.inverse(examples.targets)  # type: ignore[operator]
-        return _inversion.fields_for(
+        return inversion.fields_for(
             self.teacher, self.student, examples.teacher_fields, examples.signs
         )
 
-    def measure(self, weight: Tensor) -> Geometry:
+    def measure(self, weight: Tensor) -> OrderParameters:
         """R and D for the first runs' weights, [runs, N] or [runs, K, N]."""
         teacher = self.teacher_weight[: len(weight)]
-        return Geometry.between(teacher if weight.ndim == 2 else teacher.unsqueeze(1), weight)
+        return OrderParameters.between(
+            teacher if weight.ndim == 2 else teacher.unsqueeze(1), weight
+        )
 
     def errors_along(self, weights: Tensor) -> dict[str, Array]:
         """The errors [runs, K] of the first runs' weights [runs, K, N] on their way."""

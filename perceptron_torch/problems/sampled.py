@@ -3,20 +3,20 @@
 import inspect
 import math
 import threading
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from .. import _checks
-from .._arrays import as_tensor, epsilon_of
-from .._quadrature import Array
-from .._streams import Purpose, Streams
-from .._weights import field_of
+from .._base import checks
+from .._base.arrays import as_tensor, epsilon_of
+from .._base.quadrature import Array
+from .._base.quantities import TEST_ERROR, TEST_MISCLASSIFIED, Metric
+from .._base.streams import Purpose, Streams
+from .._base.weights import field_of
 from ..activations import Sign, gives_signs
-from ..quantities import TEST_ERROR, TEST_MISCLASSIFIED, Metric
 from .planted import Planted, TeacherExamples, TeacherSource
+from .setting import Setting
 
 _TEST_EXAMPLES = 1000  # unless the user asks for a number
 _BLOCK = 64  # examples from one call of `sample`; fixed, so that adding a load changes no draw
@@ -26,8 +26,8 @@ _GLOBAL_GENERATOR = threading.Lock()
 class ScoredByTesting(Planted):
     """The fields are not Gaussian, so R and Q would not tell the errors."""
 
-    def __init__(self, *parts: Any, **details: Any) -> None:
-        super().__init__(*parts, **details)
+    def __init__(self, setting: Setting) -> None:
+        super().__init__(setting)
         self.test_examples = self.test_examples or _TEST_EXAMPLES
 
     @property
@@ -35,7 +35,7 @@ class ScoredByTesting(Planted):
         return f"{type(self.inputs).__name__} inputs"
 
     @property
-    def leading_metric(self) -> Metric:
+    def primary_metric(self) -> Metric:
         return TEST_MISCLASSIFIED if type(self.student) is Sign else TEST_ERROR
 
 
@@ -58,11 +58,11 @@ class Sampled(ScoredByTesting):
         "The inputs have their own sample: errors come from fresh examples, without a theory.",
     )
 
-    def __init__(self, *parts: Any, **details: Any) -> None:
-        super().__init__(*parts, **details)
+    def __init__(self, setting: Setting) -> None:
+        super().__init__(setting)
         rng = np.random.default_rng(0)
         if np.array_equal(self.block(rng), self.block(rng)):
-            raise _checks.SettingError(
+            raise checks.SettingError(
                 f"inputs={self.inputs} gives the same rows on every call, so a student would be "
                 "tested on what it learnt: draw fresh ones"
             )
@@ -81,10 +81,10 @@ class Sampled(ScoredByTesting):
             try:
                 drawn = sample(*shape, **({"dtype": torch.float64} if takes_dtype else {}))
             except TypeError as error:
-                _checks.refuse("inputs", self.inputs, f"{fix} ({error})")
+                checks.refuse("inputs", self.inputs, f"{fix} ({error})")
         values = as_tensor("the sampled inputs", drawn)
         if values.shape != shape:
-            _checks.refuse("inputs", self.inputs, f"{fix}, not {list(values.shape)} for {shape}")
+            checks.refuse("inputs", self.inputs, f"{fix}, not {list(values.shape)} for {shape}")
         is_single = max(epsilon_of(drawn)) > 1e-10
         return values.cpu().to(torch.float32 if is_single else torch.float64).numpy()
 

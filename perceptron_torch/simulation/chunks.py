@@ -14,7 +14,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from .._quadrature import Array
+from .._base.quadrature import Array
 
 Chunk = dict[str, Array]
 

@@ -8,35 +8,35 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import torch
 
-from .. import _pace
-from .._arrays import as_numpy
-from .._checks import SettingError
-from .._quadrature import Array
-from .._streams import Purpose, Streams
+from .._base import progress
+from .._base.arrays import as_numpy
+from .._base.checks import SettingError
+from .._base.quadrature import Array
+from .._base.quantities import LEARNING_ERROR
+from .._base.streams import Purpose, Streams
+from ..methods.base import Method, Snapshot, Trace, Values
 from ..problems.base import Source
-from ..procedures import Procedure, Snapshot, Trace, Values
-from ..quantities import LEARNING_ERROR
 from .chunks import Chunk
-from .plan import TRACED_LOADS, Options
+from .plan import TRACED_LOADS, RunContext
 
 Progress = Callable[[int], object]  # told of each further (run, load) that is done
 
 
-def simulate(procedure: Procedure, options: Options, run_ids: range, progress: Progress) -> Chunk:
+def simulate(method: Method, options: RunContext, run_ids: range, tell: Progress) -> Chunk:
     streams = Streams(options.seed, run_ids, options.device, options.dtype)
-    traced_runs, traced = _traced_runs(procedure, run_ids), traced_counts(procedure.counts)
+    traced_runs, traced = _traced_runs(method, run_ids), traced_counts(method.counts)
     snapshots, traces = [], []
     # A caller's autocast would round the fields to 16 bits.
     with _naming_memory(options.device), torch.autocast(options.device.type, enabled=False):
-        source = procedure.problem.source(streams, procedure.counts[-1])
-        for count, snapshot in zip(procedure.counts, procedure.path(source), strict=True):
+        source = method.problem.source(streams, method.counts[-1])
+        for count, snapshot in zip(method.counts, method.path(source), strict=True):
             if snapshot.trace and traced_runs and count in traced:
-                with _pace.once():
+                with progress.once():
                     traces.append(snapshot.trace(traced_runs))
             snapshots.append(dataclasses.replace(snapshot, trace=None))  # it holds on to memory
-            progress(len(run_ids))
+            tell(len(run_ids))
         with torch.no_grad():
-            return _scores(procedure, source, snapshots, options) | _stacked(traces)
+            return _scores(method, source, snapshots, options) | _stacked(traces)
 
 
 def traced_counts(counts: list[int]) -> list[int]:
@@ -46,7 +46,7 @@ def traced_counts(counts: list[int]) -> list[int]:
 
 
 @contextlib.contextmanager
-def own_randomness(options: Options, run_ids: range) -> Iterator[None]:
+def own_randomness(options: RunContext, run_ids: range) -> Iterator[None]:
     """A user's code may draw from torch's global generator: seed it, and put it back after."""
     devices = [options.device] if options.device.type == "cuda" else []
     rng = np.random.default_rng([Purpose.TRAINER, run_ids.start, options.seed])
@@ -59,14 +59,14 @@ def own_randomness(options: Options, run_ids: range) -> Iterator[None]:
         yield
 
 
-def _traced_runs(procedure: Procedure, run_ids: range) -> int:
+def _traced_runs(method: Method, run_ids: range) -> int:
     """How many of this chunk's runs are among the traced ones, which are the curve's first."""
-    end = min(run_ids.stop, procedure.traced_runs or run_ids.stop)
+    end = min(run_ids.stop, method.traced_runs or run_ids.stop)
     return max(end - run_ids.start, 0)
 
 
 def _scores(
-    procedure: Procedure, source: Source, snapshots: list[Snapshot], options: Options
+    method: Method, source: Source, snapshots: list[Snapshot], options: RunContext
 ) -> Chunk:
     runs = len(source.streams.run_ids)
 
@@ -77,17 +77,17 @@ def _scores(
     given = {name: by_load([s.metrics[name] for s in snapshots]) for name in snapshots[0].metrics}
     scored: dict[str, Values] = {}
     saved = {}
-    if procedure.has_weights:
+    if method.has_weights:
         weights = torch.stack([s.weight for s in snapshots if s.weight is not None], 1)
         weights = weights.to(options.dtype)
         if not weights.isfinite().all():
             raise SettingError(
-                f"trainer={procedure.trainer} gave weights that are infinite or NaN: check that it "
+                f"trainer={method.trainer} gave weights that are infinite or NaN: check that it "
                 "suits this student and these examples"
             )
-        scored |= source.scores(weights, procedure.counts)
-        if procedure.keeps_examples and LEARNING_ERROR not in given | scored:
-            scored[LEARNING_ERROR] = source.learning_errors(weights, procedure.counts)
+        scored |= source.scores(weights, method.counts)
+        if method.keeps_examples and LEARNING_ERROR not in given | scored:
+            scored[LEARNING_ERROR] = source.learning_errors(weights, method.counts)
         scored |= source.score_on_test_set(weights)
         if options.save_weights:
             saved = source.saved_weights(weights)

@@ -4,7 +4,7 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterator, Sequence
 
-from .. import _pace
+from .._base import progress
 from .stopwatch import Stopwatch
 
 # Seconds that may pass before the first progress: for imports, or for numba on a slow machine.
@@ -44,7 +44,7 @@ class Forecast:
         with self._lock:
             self._running.append(watch)
         try:
-            with _pace.heard_by(watch.hear):
+            with progress.heard_by(watch.hear):
                 yield watch
             with self._lock:
                 self.runs_left -= runs

@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import torch
 
-from .. import _checks, _devices
-from .._streams import PAGE_BYTES
-from ..procedures import COMPILED, EAGER, Procedure
+from .._base import checks, devices
+from .._base.streams import PAGE_BYTES
+from ..methods.base import Method
+from ..results.info import COMPILED, EAGER
 
 MAX_RUNS = 10**6
 TRACED_LOADS = 4
@@ -18,7 +19,7 @@ _USABLE_GPU_MEMORY = 0.8
 
 
 @dataclass(frozen=True)
-class Options:
+class RunContext:
     """All that concerns the simulation, and neither the problem nor the trainer."""
 
     runs: int
@@ -41,16 +42,16 @@ class Options:
         memory_gb: float = 2.0,
         workers: int = 1,
         engine: str = "auto",
-    ) -> "Options":
+    ) -> "RunContext":
         """Checked, from values as users write them."""
-        _checks.whole("runs", runs, 1, MAX_RUNS)
-        _checks.whole("seed", seed, 0, 2**63 - 1)
-        _checks.positive("memory_gb", memory_gb)
-        _checks.one_of("engine", engine, "auto", COMPILED, EAGER)
+        checks.whole("runs", runs, 1, MAX_RUNS)
+        checks.whole("seed", seed, 0, 2**63 - 1)
+        checks.positive("memory_gb", memory_gb)
+        checks.one_of("engine", engine, "auto", COMPILED, EAGER)
         if not (isinstance(dtype, torch.dtype) and dtype in _DTYPES.values()):
-            _checks.one_of("dtype", dtype, *_DTYPES)
+            checks.one_of("dtype", dtype, *_DTYPES)
             dtype = _DTYPES[str(dtype)]
-        device = _devices.resolve(device)
+        device = devices.resolve(device)
         return cls(runs, seed, save_weights, device, dtype, memory_gb, workers, engine)
 
 
@@ -59,17 +60,17 @@ class Plan(NamedTuple):
     threads: int
 
 
-def plan(procedure: Procedure, options: Options) -> Plan:
+def plan(method: Method, options: RunContext) -> Plan:
     """Size the chunks to the memory budget, or refuse the job before it allocates anything."""
-    problem, counts, runs = procedure.problem, procedure.counts, options.runs
-    needs = procedure.needs()
-    scoring = problem.scoring_bytes(counts, procedure.has_weights, procedure.keeps_examples)
+    problem, counts, runs = method.problem, method.counts, options.runs
+    needs = method.needs()
+    scoring = problem.scoring_bytes(counts, method.has_weights, method.keeps_examples)
     per_run = _ALLOCATOR_SLACK * (needs.bytes_per_run + scoring + 2 * PAGE_BYTES)
-    stored = _stored_bytes(procedure, options)
+    stored = _stored_bytes(method, options)
     fitting = int((options.memory_gb * 1e9 - stored) // per_run)
     if fitting < 1:
         largest = problem.axis.where([counts[-1] / problem.n], problem.n)
-        raise _checks.SettingError(
+        raise checks.SettingError(
             f"memory_gb={options.memory_gb:g} is too little: n={problem.n}, runs={runs} and up "
             f"to {largest} need {(per_run + stored) / 1e9:.3g} GB; raise it or lower those"
         )
@@ -82,16 +83,16 @@ def plan(procedure: Procedure, options: Options) -> Plan:
     return Plan(math.ceil(runs / (rounds * threads)), threads)
 
 
-def _stored_bytes(procedure: Procedure, options: Options) -> int:
+def _stored_bytes(method: Method, options: RunContext) -> int:
     """Of all runs' results, twice: as the chunks and as the joined curve."""
-    loads = len(procedure.counts)
-    per_run = 8 * (procedure.problem.most_metrics * loads + TRACED_LOADS * procedure.trace_size)
+    loads = len(method.counts)
+    per_run = 8 * (method.problem.most_metrics * loads + TRACED_LOADS * method.trace_size)
     if options.save_weights:
-        per_run += options.dtype.itemsize * (loads + 1) * procedure.problem.weight_size
+        per_run += options.dtype.itemsize * (loads + 1) * method.problem.weight_size
     return 2 * options.runs * per_run
 
 
-def _runs_on_the_gpu(per_run: int, options: Options) -> int:
+def _runs_on_the_gpu(per_run: int, options: RunContext) -> int:
     device, workers = options.device, options.workers
     free, total = torch.cuda.mem_get_info(device)
     # What PyTorch keeps cached from an earlier job is free to this one.
@@ -99,7 +100,7 @@ def _runs_on_the_gpu(per_run: int, options: Options) -> int:
     share = _USABLE_GPU_MEMORY * min(free, total / workers)
     if share < per_run:
         shared = f" for each of {workers} workers" if workers > 1 else ""
-        raise _checks.SettingError(
+        raise checks.SettingError(
             f"device={device} has {share / 1e9:.3g} GB to spare{shared}, and one run "
             f'needs {per_run / 1e9:.3g} GB: lower n or the loads, or use device="cpu"'
         )

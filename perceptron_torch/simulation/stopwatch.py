@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from .._pace import Span
+from .._base.progress import Span
 
 
 class Position(NamedTuple):

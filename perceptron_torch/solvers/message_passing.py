@@ -11,7 +11,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from .. import _pace
+from .._base import progress
 from ..rules import optimal_step
 
 _DAMPING = 0.7  # undamped, a few runs in a hundred oscillate at N = 50
@@ -57,7 +57,7 @@ def posterior_mean(X: Tensor, y: Tensor, flip: float, tolerance: float, max_step
             share_done = max(
                 share_done, step / max_steps, _share_of_the_way(moved[~done], tolerance)
             )
-            _pace.report(share_done, "load")
+            progress.report(share_done, "load")
     return Outcome(weight.squeeze(1), steps.flatten(), done.flatten())
 
 

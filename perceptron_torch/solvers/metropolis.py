@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .. import _pace
+from .._base import progress
 
 SMALLEST_EIGENVALUE = 1e-13  # relative to the largest; below it, a mode is rounding
 
@@ -58,7 +58,7 @@ class Sampler:
         sign = torch.where(noise < 0, -1, 1)
         w, b = with_null_part(sign * w, normals()), sign * b
         pairings = np.random.default_rng(0)
-        for sweep in _pace.counted(range(self.sweeps)):
+        for sweep in progress.counted(range(self.sweeps)):
             if sweep % 10 == 0:  # mirror single modes, which crosses barriers that rotations cannot
                 is_mirrored = torch.special.ndtr(normals()) < torch.sigmoid(-2 * self.beta * b * w)
                 w = torch.where(is_mirrored, -w, w)

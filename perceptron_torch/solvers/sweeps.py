@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .. import _pace
+from .._base import progress
 from ..rules import optimal_step
 from ..theory.optimal import bayes_sine
 
@@ -57,7 +57,7 @@ class Sweeper:
         active = torch.ones_like(width, dtype=torch.bool)
 
         for done in range(self.most_sweeps):
-            _pace.report(done / self.most_sweeps, "curve")
+            progress.report(done / self.most_sweeps, "curve")
             with torch.inference_mode():
                 self.one_sweep(weight, signed, counts, width, active, teacher)
             sweeps = sweeps + active

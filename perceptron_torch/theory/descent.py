@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from .._quadrature import Array, legendre_rule
+from .._base.quadrature import Array, legendre_rule
 from .labels import Labels, Moments
 from .ridge import least_error
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 import numpy as np
 import scipy.special
 
-from .._quadrature import Array, Profile
+from .._base.quadrature import Array, PiecewiseSmooth
 from .labels import Labels
 from .spectral import Modes
 
@@ -18,7 +18,7 @@ SMALLEST_EIGENVALUE = 1e-12  # relative to the largest; below it, a mode counts 
 SAMPLES_KEPT = 10_000  # to tell how far the features are from Gaussian
 
 
-def hermite_coefficients(profile: Profile, order: int) -> Array:
+def hermite_coefficients(profile: PiecewiseSmooth, order: int) -> Array:
     """⟨g·He_k⟩/√k! for k = 0 to `order`."""
 
     def coefficient(k: int) -> float:
@@ -29,7 +29,11 @@ def hermite_coefficients(profile: Profile, order: int) -> Array:
 
 
 def random_feature_moments(
-    directions: Array, activation: Profile, teachers: Array, teacher: Profile, order: int = 15
+    directions: Array,
+    activation: PiecewiseSmooth,
+    teachers: Array,
+    teacher: PiecewiseSmooth,
+    order: int = 15,
 ) -> tuple[Array, Array]:
     """For features φ(f·z), with unit `directions` f [N, D] and unit `teachers` [K, D].
 

@@ -6,14 +6,18 @@ D = Q − R². Carrying D, and not Q, keeps small angles exact.
 
 import numpy as np
 
-from .._quadrature import Array, Profile, gaussian_edges, integrate, normal_density
+from .._base.quadrature import Array, PiecewiseSmooth, gaussian_edges, integrate, normal_density
 
 _POINTS_AT_ONCE = 64
 _PANELS_AT_ONCE = 512
 
 
 def generalization_error(
-    teacher: Profile, student: Profile, R: Array, D: Array, teacher_norm: Array | float = 1.0
+    teacher: PiecewiseSmooth,
+    student: PiecewiseSmooth,
+    R: Array,
+    D: Array,
+    teacher_norm: Array | float = 1.0,
 ) -> Array:
     """E_G = ½⟨(g*(x) − g(Rx + √D z))²⟩ over independent standard normals x and z (eq. 9).
 
@@ -29,12 +33,12 @@ def generalization_error(
     for ranges in set(zip(teacher_range, student_range, strict=True)):
         if not np.isfinite(ranges).all():
             continue
-        bends = teacher.bends(ranges[0]), student.bends(ranges[1])
+        breakpoints = teacher.breakpoints(ranges[0]), student.breakpoints(ranges[1])
         (group,) = np.nonzero((teacher_range == ranges[0]) & (student_range == ranges[1]))
         for start in range(0, len(group), _POINTS_AT_ONCE):
             i = group[start : start + _POINTS_AT_ONCE]
             with np.errstate(over="ignore", invalid="ignore"):
-                found = _double_integral(teacher, student, bends, R[i], spread[i], norm[i])
+                found = _double_integral(teacher, student, breakpoints, R[i], spread[i], norm[i])
             errors[i] = np.where(np.isnan(found), np.inf, found)  # an unbounded student overflowed
     if (far := np.isinf(D)).any():
         nearer = generalization_error(teacher, student, R[far], np.array(1e20), norm[far])
@@ -43,20 +47,20 @@ def generalization_error(
     return errors.reshape(shape)
 
 
-def linear_student_error(teacher: Profile, gain: float, R: Array, D: Array) -> Array:
+def linear_student_error(teacher: PiecewiseSmooth, gain: float, R: Array, D: Array) -> Array:
     """Eq. 29, as a sum of squares: E_G = ½[σ² + (c − γR)² + γ²D]."""
     return (teacher.residual + (teacher.slope - gain * R) ** 2 + gain**2 * D) / 2
 
 
 def _round_up(spread: Array) -> Array:
-    """To a power of 16, so that few searches for bends serve all points."""
+    """To a power of 16, so that few searches for breakpoints serve all points."""
     return 16.0 ** np.ceil(np.log2(np.maximum(spread / 1.01, 1)) / 4)
 
 
 def _double_integral(
-    teacher: Profile,
-    student: Profile,
-    bends: tuple[Array, Array],
+    teacher: PiecewiseSmooth,
+    student: PiecewiseSmooth,
+    breakpoints: tuple[Array, Array],
     R: Array,
     spread: Array,
     norm: Array,
@@ -67,11 +71,11 @@ def _double_integral(
         label, centre = teacher(norm[which, None] * x), R[which, None] * x
         squares, apart = (label - student(centre)) ** 2, ~is_aligned[which]
         squares[apart] = student.mean_square(
-            label[apart], centre[apart], spread[which[apart], None], bends[1]
+            label[apart], centre[apart], spread[which[apart], None], breakpoints[1]
         )
         return (squares * normal_density(x) / 2)[None]
 
-    splits = bends[0] / np.maximum(norm, 1e-150)[:, None]
+    splits = breakpoints[0] / np.maximum(norm, 1e-150)[:, None]
     edges = gaussian_edges(splits)
     # Relative, and so tighter where a steep linear activation makes the error large.
     tolerance = 1e-7 / min(max(teacher.power, student.power, 1), 1e4)

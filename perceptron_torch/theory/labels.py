@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._quadrature import Array, Profile
+from .._base.quadrature import Array, PiecewiseSmooth
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class Moments:
 class Labels:
     """y = ±g*(x) + output_noise·z, with the minus sign at probability `flip`."""
 
-    teacher: Profile
+    teacher: PiecewiseSmooth
     output_noise: float = 0.0
     flip: float = 0.0
 

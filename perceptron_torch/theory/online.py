@@ -17,11 +17,11 @@ import numpy as np
 import scipy
 from numpy.polynomial.hermite_e import hermegauss
 
-from .._quadrature import (
+from .._base.quadrature import (
     GAUSSIAN_EDGES,
     Array,
     ArrayFunction,
-    Profile,
+    PiecewiseSmooth,
     gaussian_edges,
     gaussian_rule,
     integrate,
@@ -104,20 +104,24 @@ def continuous_averages(labels: Labels, rule: Modulation, excess_kurtosis: float
 def _label_nodes(labels: Labels, rule: Modulation) -> tuple[Array, Array, Array]:
     """Teacher's fields, labels and their weights, split wherever the rule bends in the label."""
 
-    def bends(field: float, label_of: ArrayFunction, spread: float = 1.0) -> Array:
-        return Profile(lambda v: rule(np.full_like(v, field), label_of(v), ANYWHERE)).bends(spread)
+    def breakpoints(field: float, label_of: ArrayFunction, spread: float = 1.0) -> Array:
+        return PiecewiseSmooth(
+            lambda v: rule(np.full_like(v, field), label_of(v), ANYWHERE)
+        ).breakpoints(spread)
 
     def signed(x: Array, sign: int) -> Array:
         return sign * labels.teacher(x)
 
     teacher, noise, parts = labels.teacher, labels.output_noise, []
     # A bend that moves with the student's field is smoothed by the average over that field.
-    one, other = (bends(field, np.positive, teacher.power**0.5 + noise) for field in (0.31, -0.77))
+    one, other = (
+        breakpoints(field, np.positive, teacher.power**0.5 + noise) for field in (0.31, -0.77)
+    )
     fixed = one[(np.abs(one[:, None] - other) < 1e-5).any(axis=1)]
     for sign, chance in labels.signs:
-        splits = teacher.bends()
+        splits = teacher.breakpoints()
         if len(fixed):
-            splits = np.union1d(splits, bends(0.31, partial(signed, sign=sign)))
+            splits = np.union1d(splits, breakpoints(0.31, partial(signed, sign=sign)))
         x, weights = gaussian_rule(splits)
         clean = sign * teacher(x)[:, None]
         if noise and len(fixed):

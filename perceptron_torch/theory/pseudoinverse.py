@@ -8,10 +8,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._quadrature import (
+from .._base.quadrature import (
     REACH,
     Array,
-    Profile,
+    PiecewiseSmooth,
     gaussian_edges,
     integrate,
     normal_density,
@@ -45,18 +45,20 @@ def learning_error(moments: Moments, alpha: Array) -> Array:
     return moments.residual * np.maximum(alpha - 1, 0) / (2 * alpha)
 
 
-def inverted_moments(labels: Labels, target: TargetField, inverse: Profile) -> Moments:
+def inverted_moments(labels: Labels, target: TargetField, inverse: PiecewiseSmooth) -> Moments:
     """The moments of t = g⁻¹(y)."""
     teacher, noise = labels.teacher, labels.output_noise
     if not noise and not labels.flip:
-        clean = Profile(lambda x: target(x, 1))
+        clean = PiecewiseSmooth(lambda x: target(x, 1))
         return Labels(clean).moments
 
     def power_of_t(x: Array, sign: int, power: int) -> Array:
         if not noise:
             return target(x, sign) ** power
-        bends = inverse.bends(np.abs(teacher(np.array([-REACH, REACH]))).max() / REACH + noise)
-        return inverse.smoothed(lambda t: t**power, sign * teacher(x), np.array(noise), bends)
+        breakpoints = inverse.breakpoints(
+            np.abs(teacher(np.array([-REACH, REACH]))).max() / REACH + noise
+        )
+        return inverse.smoothed(lambda t: t**power, sign * teacher(x), np.array(noise), breakpoints)
 
     slope = teacher.mean(lambda _, x: sum(p * x * power_of_t(x, s, 1) for s, p in labels.signs))
     power = teacher.mean(lambda _, x: sum(p * power_of_t(x, s, 2) for s, p in labels.signs))
@@ -64,7 +66,7 @@ def inverted_moments(labels: Labels, target: TargetField, inverse: Profile) -> M
 
 
 def nonlinear_learning_error(
-    labels: Labels, target: TargetField, student: Profile, alpha: float, R: float, D: float
+    labels: Labels, target: TargetField, student: PiecewiseSmooth, alpha: float, R: float, D: float
 ) -> float:
     """E_L = ½⟨(y − g(h))²⟩ above α = 1, without output noise.
 
@@ -72,15 +74,15 @@ def nonlinear_learning_error(
     where it would be without its example to its target t.
     """
     spread = np.array((alpha - 1) * np.sqrt(D) / alpha)
-    bends = student.bends(16.0 ** np.ceil(np.log2(max(1, abs(R) + spread)) / 4))
+    breakpoints = student.breakpoints(16.0 ** np.ceil(np.log2(max(1, abs(R) + spread)) / 4))
 
     def squares(x: Array, sign: int) -> Array:
         label = sign * labels.teacher(x)[..., None]
         centre = (target(x, sign) + (alpha - 1) * R * x) / alpha
-        return student.smoothed(lambda output: (label - output) ** 2, centre, spread, bends)
+        return student.smoothed(lambda output: (label - output) ** 2, centre, spread, breakpoints)
 
     def integrand(_: Array, x: Array) -> Array:
         return (sum(p * squares(x, s) for s, p in labels.signs) * normal_density(x) / 2)[None]
 
-    edges = gaussian_edges(labels.teacher.bends())[None]
+    edges = gaussian_edges(labels.teacher.breakpoints())[None]
     return integrate(integrand, edges, tolerance=1e-8, floor=1e-15).item()

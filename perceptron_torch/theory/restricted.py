@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from .._checks import SettingError
-from .._quadrature import REACH, Array, Profile, gaussian_rule
+from .._base.checks import SettingError
+from .._base.quadrature import REACH, Array, PiecewiseSmooth, gaussian_rule
 from .labels import Labels
 from .pseudoinverse import amplified
 
@@ -20,12 +20,12 @@ class Optimum(NamedTuple):
     threshold: float  # g*(x₀)
 
 
-def optimum(teacher: Profile) -> Optimum:
+def optimum(teacher: PiecewiseSmooth) -> Optimum:
     """The root of γ = ⟨g*x⟩/⟨x²⟩, both taken over |x| < 1/γ. It solves eqs. 44 and 47 at once."""
 
     def mismatch(log_boundary: float) -> float:
         boundary = np.exp(log_boundary)
-        x, weights = gaussian_rule(np.append(teacher.bends(), [-boundary, boundary]))
+        x, weights = gaussian_rule(np.append(teacher.breakpoints(), [-boundary, boundary]))
         weights = weights * (np.abs(x) < boundary)
         return boundary * (weights @ (teacher(x) * x)) / (weights @ x**2) - 1
 
@@ -52,9 +52,9 @@ class Kept:
     def of(cls, labels: Labels, threshold: float) -> "Kept":
         """Without output noise."""
         teacher = labels.teacher
-        is_kept = Profile(lambda x: (np.abs(teacher(x)) < threshold).astype(float))
+        is_kept = PiecewiseSmooth(lambda x: (np.abs(teacher(x)) < threshold).astype(float))
         x, weights = gaussian_rule(
-            np.clip(np.append(is_kept.bends(), teacher.bends()), -REACH, REACH)
+            np.clip(np.append(is_kept.breakpoints(), teacher.breakpoints()), -REACH, REACH)
         )
         weights = weights * is_kept(x)
         share = weights.sum()

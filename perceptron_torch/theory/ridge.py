@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._quadrature import Array, Profile
+from .._base.quadrature import Array, PiecewiseSmooth
 from . import pseudoinverse
 from .generalization import linear_student_error
 from .labels import Labels, Moments
@@ -67,7 +67,7 @@ def optimal_penalty(labels: Labels, alpha: float) -> float:
 
 
 def least_error(
-    teacher: Profile, order: Callable[[float], tuple[Array, Array]], low: float, high: float
+    teacher: PiecewiseSmooth, order: Callable[[float], tuple[Array, Array]], low: float, high: float
 ) -> float:
     """The argument in [low, high] at which `order` gives a linear student's least E_G."""
 

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from .._quadrature import Array
+from .._base.quadrature import Array
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from collections.abc import Callable
 import numpy as np
 import scipy
 
-from .._quadrature import Array, legendre_rule
+from .._base.quadrature import Array, legendre_rule
 from . import spectral
 from .spectral import LinearFit, Modes
 

@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from .._quadrature import Array
+from .._base.quadrature import Array
 from .table_spectral import Spectrum
 
 _NO_PENALTY = 1e-6  # of p times the smallest eigenvalue: this stands for the pseudoinverse

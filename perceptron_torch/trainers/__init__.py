@@ -1,6 +1,5 @@
 """Ways to learn. A trainer holds settings only; `fit` trains a student on anybody's tensors."""
 
-from . import on_tables, risk_on_tables, risk_with_teacher, structured  # noqa: F401  (procedures)
 from .adaline import Adaline
 from .backprop import Backprop
 from .base import Fit, Trainer

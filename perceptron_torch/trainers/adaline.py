@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-from .. import _checks
-from ..problems.planted import Planted
-from ..procedures import NEWTON, Circumstances, procedure_of
-from ..solvers.descent import Goal
-from .descent import Descent, DescentProcedure, wants_newton
+from .._base import checks
+from ..solvers.descent.task import Goal
+from .descent import Descent
 
 
 @dataclass
@@ -34,22 +32,7 @@ class Adaline(Descent):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _checks.between("tolerance", self.tolerance, 1e-14, 1)
+        checks.between("tolerance", self.tolerance, 1e-14, 1)
 
     def _goal(self) -> Goal:
         return Goal(tolerance=self.tolerance)
-
-
-@procedure_of(Adaline, Planted)
-class AdalineProcedure(DescentProcedure[Adaline]):
-    def choose_method(self, circumstances: Circumstances) -> None:
-        super().choose_method(circumstances)
-        if wants_newton(self.trainer, self.goal_at(0), self.problem.student):
-            self.method = NEWTON
-            self.notes.append(
-                "stopping_step and the traces count Newton steps, except in runs that find no "
-                "isolated minimum. For plain descent in every run, set the trainer's max_steps."
-            )
-
-    def goal_at(self, alpha: float) -> Goal:
-        return Goal(tolerance=self.trainer.tolerance)

@@ -1,27 +1,24 @@
 """What adaline and early stopping share: all but the goal."""
 
 import functools
-import math
 import warnings
 from dataclasses import dataclass
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import torch
 from torch import Tensor, nn
 
-from .. import _checks
-from .._coordinates import Coordinates
-from .._fitting import Data, per_run
-from ..activations import Linear, require_gradient
-from ..perceptron import Readout, Student
-from ..problems.base import Examples
-from ..problems.planted import Planted, TeacherSource
-from ..procedures import NEWTON, Procedure, Snapshot, Trace, Values
-from ..quantities import EPSILON, LEARNING_ERROR, STOPPING_STEP
-from ..solvers import any_units, descent, least_squares, stalls
-from ..solvers.gradient import autograd, loop, newton, strides, written_out
-from ..solvers.spectrum import SingularModes, Spectrum
+from .._base import checks
+from ..activations import Linear
+from ..networks.perceptron import Readout, Student
+from ..solvers.descent import analytic_gradient, autograd, loop, multistep, newton, stalls
+from ..solvers.descent.closed_form import in_closed_form
+from ..solvers.descent.modes import SingularModes
+from ..solvers.descent.task import Goal, Outcome, Solve, Task, least_error
+from ..solvers.least_squares import equilibrated
 from ..theory.descent import MAX_STEPS
+from ._coordinates import Coordinates
+from ._fitting import Data, per_run
 from .base import Fit, Trainer, report
 
 DEFAULT_MAX_STEPS = 20_000  # where the steps have no closed form
@@ -38,19 +35,17 @@ class Descent(Trainer):
     optimizer: autograd.MakeOptimizer = torch.optim.SGD
 
     def __post_init__(self) -> None:
-        _checks.positive("step_size", self.step_size)
+        checks.positive("step_size", self.step_size)
         if self.max_steps is not None:
-            _checks.whole("max_steps", self.max_steps, 1, MAX_STEPS)
-        _checks.one_of("solver", self.solver, "auto", "autograd")
+            checks.whole("max_steps", self.max_steps, 1, MAX_STEPS)
+        checks.one_of("solver", self.solver, "auto", "autograd")
         # L-BFGS would search along one line for all runs together.
         if not callable(self.optimizer) or self.optimizer is torch.optim.LBFGS:
-            _checks.refuse(
-                "optimizer", self.optimizer, "an elementwise one such as torch.optim.SGD"
-            )
+            checks.refuse("optimizer", self.optimizer, "an elementwise one such as torch.optim.SGD")
 
     def fit(self, student: Student | Readout, inputs: Any, targets: Any = None) -> Fit:
         if targets is None:
-            raise _checks.SettingError(
+            raise checks.SettingError(
                 "descent needs all examples at once: give inputs and targets, or use Ridge for "
                 "batches"
             )
@@ -58,7 +53,7 @@ class Descent(Trainer):
         space = Coordinates(student, data, goal.held_out)
         is_closed = _has_closed_form(self, space.activation, goal.held_out)
         limit = self.max_steps or (MAX_STEPS if is_closed else DEFAULT_MAX_STEPS)
-        task = descent.Task(space.X, space.y, space.activation, self.step_size, goal, limit)
+        task = Task(space.X, space.y, space.activation, self.step_size, goal, limit)
         if is_closed:
             outcome = self._in_closed_form(task, space)
         else:
@@ -91,29 +86,29 @@ class Descent(Trainer):
             )
         return Fit(per_run(student, outcome.converged & ~is_stalled), steps)
 
-    def _in_closed_form(self, task: descent.Task, space: Coordinates) -> descent.Outcome:
+    def _in_closed_form(self, task: Task, space: Coordinates) -> Outcome:
         """For columns in any units, of which a spectrum may miss some or invent others."""
         assert isinstance(task.student, Linear)
         rank = None
         if self.max_steps is None:  # 2⁴⁰ steps would go on to fit the rounding of the inputs
-            ranks = [any_units.rank(X, space.epsilon) for X in task.X]
+            ranks = [equilibrated.rank(X, space.epsilon) for X in task.X]
             rank = torch.tensor(ranks, device=task.X.device)
         modes = SingularModes(task.X, task.y, rank)
-        minimum = descent.least_error(task, space.solve)
+        minimum = least_error(task, space.solve)
         if isinstance(minimum, Tensor):
             # Where the two agree but for rounding, that must not put a small ε out of reach.
             rounding = 4 * space.precision * task.y.square().mean((1, 2)).sqrt()
             is_same = (minimum[:, 0].sqrt() - modes.least_error.sqrt()).abs() <= rounding
             minimum = torch.where(is_same, modes.least_error, minimum[:, 0])
-        return descent.in_closed_form(task, task.student.gain, modes, minimum)
+        return in_closed_form(task, task.student.gain, modes, minimum)
 
-    def _by_the_best_steps(self, task: descent.Task, space: Coordinates) -> descent.Outcome:
+    def _by_the_best_steps(self, task: Task, space: Coordinates) -> Outcome:
         descend = functools.partial(_step_by_step, self, space.solve)
         if task.y.shape[1] == 1 and wants_newton(self, task.goal, task.student, task.X.device):
             return newton.minimise(task, descend, space.precision)
         return descend(task)
 
-    def _goal(self) -> descent.Goal:
+    def _goal(self) -> Goal:
         raise NotImplementedError
 
 
@@ -126,81 +121,26 @@ def _has_closed_form(trainer: Descent, student: nn.Module, held_out: float) -> b
 
 
 def wants_newton(
-    trainer: Descent, goal: descent.Goal, student: nn.Module, device: torch.device | str = "cpu"
+    trainer: Descent, goal: Goal, student: nn.Module, device: torch.device | str = "cpu"
 ) -> bool:
     """Whether only the minimum is asked for, and nothing that depends on the way there."""
     has_own_path = trainer.max_steps is not None or trainer.step_size != 1
     stops_short = goal.epsilon is not None or goal.tolerance > TIGHT_TOLERANCE
     if has_own_path or stops_short or not _allows_shortcuts(trainer):
         return False
-    if _checks.overrides(trainer, Descent, "fit"):  # no run records how a user's own fit went
+    if checks.overrides(trainer, Descent, "fit"):  # no run records how a user's own fit went
         return False
     return type(student) is not Linear and newton.suits(student, device)
 
 
-def _step_by_step(trainer: Descent, solve: descent.Solve, task: descent.Task) -> descent.Outcome:
-    def stepper(task: descent.Task) -> loop.Stepper:
+def _step_by_step(trainer: Descent, solve: Solve, task: Task) -> Outcome:
+    def stepper(task: Task) -> loop.Stepper:
         if not _allows_shortcuts(trainer):
             return autograd.Autograd(task, trainer.optimizer)
-        return (strides.Strides if strides.suits(task.student) else written_out.WrittenOut)(task)
+        return (
+            multistep.AdamsMultistep
+            if multistep.suits(task.student)
+            else analytic_gradient.AnalyticGradient
+        )(task)
 
     return loop.descend(task, solve, stepper)
-
-
-DescentT = TypeVar("DescentT", bound=Descent)
-
-
-class DescentProcedure(Procedure[DescentT, Planted]):
-    """A subclass gives the goal."""
-
-    gram_matrices, traced_runs = 8, 10
-    held_out = 0.0  # the share of the examples that only say when to stop
-
-    def prepare(self) -> None:
-        trainer, student = self.trainer, self.problem.student
-        require_gradient(student)
-        self.has_closed_form = _has_closed_form(trainer, student, self.held_out)
-        if self.has_closed_form:
-            self.step_limit = trainer.max_steps or MAX_STEPS
-            self.copies, self.chunk_bytes, self.threaded = 3, 32e6, True
-        else:
-            self.step_limit = trainer.max_steps or DEFAULT_MAX_STEPS
-            self.chunk_bytes = 160e6
-
-    def goal_at(self, alpha: float) -> descent.Goal:
-        raise NotImplementedError
-
-    def more_bytes(self) -> int:
-        """The weights of a block of steps, and of the traced ones."""
-        watched = 128 * math.ceil(self.held_out * self.counts[-1])  # its fields on held-out rows
-        return 8 * (400 * max(self.problem.n, min(self.counts[-1], 100)) + watched)
-
-    def learn(self, examples: Examples, source: TeacherSource) -> Snapshot:
-        trainer, student = self.trainer, source.student
-        goal = self.goal_at(examples.count / source.n)
-        X, y = examples.X, examples.targets
-        task = descent.Task(X, y.unsqueeze(1), student, trainer.step_size, goal, self.step_limit)
-
-        def solve(X: Tensor, t: Tensor) -> Tensor:
-            return least_squares.solve(X, t, examples.inputs.dtype)
-
-        if self.has_closed_form:
-            assert isinstance(student, Linear)
-            outcome = descent.in_closed_form(task, student.gain, Spectrum(X, y), goal.minimum)
-        else:
-            descend = functools.partial(_step_by_step, trainer, solve)
-            outcome = newton.minimise(task, descend) if self.method == NEWTON else descend(task)
-        metrics: dict[str, Values] = {STOPPING_STEP: outcome.steps}
-        if self.teacher_informed and goal.epsilon is not None:
-            metrics[EPSILON] = goal.epsilon
-        trace = functools.partial(self._trace, source, task, outcome)
-        return Snapshot(outcome.weight, metrics, outcome.converged, trace)
-
-    def _trace(
-        self, source: TeacherSource, task: descent.Task, outcome: descent.Outcome, runs: int
-    ) -> Trace:
-        weights, X, y = outcome.trajectory(runs), task.X[:runs], task.y[:runs]
-        errors = [(y - task.student(w @ X.mT)).square().mean(-1) / 2 for w in weights.split(16, 1)]
-        metrics: dict[str, Values] = {LEARNING_ERROR: torch.cat(errors, 1)}
-        metrics |= source.errors_along(weights)
-        return Trace("step", torch.tensor(descent.traced_steps(task.max_steps)), metrics)

@@ -3,17 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-import torch
-
-from .. import _checks
-from .._fitting import require_number
-from ..activations import Linear, probe_fields
-from ..problems.planted import Planted
-from ..procedures import procedure_of
-from ..solvers import held_out
-from ..solvers.descent import Goal, diverges
-from ..theory.descent import optimal_epsilon
-from .descent import Descent, DescentProcedure
+from .._base import checks
+from ..solvers.descent.task import Goal
+from ._fitting import require_number
+from .descent import Descent
 
 
 @dataclass
@@ -50,58 +43,13 @@ class EarlyStopping(Descent):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _checks.non_negative("epsilon", self.epsilon, "optimal")
+        checks.non_negative("epsilon", self.epsilon, "optimal")
         if self.minimum is not None:
-            _checks.non_negative("minimum", self.minimum)
-        if not (_checks.is_number(self.held_out) and 0 <= self.held_out < 1):
-            _checks.refuse("held_out", self.held_out, "a share from 0 to below 1, such as 0.2")
+            checks.non_negative("minimum", self.minimum)
+        if not (checks.is_number(self.held_out) and 0 <= self.held_out < 1):
+            checks.refuse("held_out", self.held_out, "a share from 0 to below 1, such as 0.2")
         if self.held_out and self.epsilon == "optimal":
-            _checks.refuse("epsilon", self.epsilon, "a number, or held_out=0")
+            checks.refuse("epsilon", self.epsilon, "a number, or held_out=0")
 
     def _goal(self) -> Goal:
         return Goal(require_number("epsilon", self.epsilon), self.minimum, held_out=self.held_out)
-
-
-@procedure_of(EarlyStopping, Planted)
-class EarlyStoppingProcedure(DescentProcedure[EarlyStopping]):
-    def prepare(self) -> None:
-        self.held_out = self.trainer.held_out
-        super().prepare()
-        trainer, problem = self.trainer, self.problem
-        is_linear = type(problem.student) is Linear
-        self.teacher_informed = trainer.epsilon == "optimal"
-        if self.teacher_informed:
-            if not (is_linear and trainer.minimum is None and trainer.optimizer is torch.optim.SGD):
-                fix = "a number, or a linear student with the default minimum and optimizer"
-                _checks.refuse("epsilon", trainer.epsilon, fix)
-            if trainer.step_size >= 2:
-                diverges(trainer.step_size)
-        if self.held_out:
-            held_out.require_examples(self.counts[0], self.held_out)
-        elif not is_linear and trainer.minimum is None and not _can_fit(problem, self.counts[-1]):
-            raise _checks.SettingError(
-                f"minimum is not set, and student={problem.student} cannot fit every example of "
-                f"teacher={problem.teacher} at α = {self.counts[-1] / problem.n:g}: stop on "
-                "held-out examples with held_out=0.2, give the least learning error as minimum, or "
-                "use a linear student"
-            )
-
-    def epsilon_at(self, alpha: float) -> float:
-        if self.trainer.epsilon == "optimal":
-            return float(optimal_epsilon(self.problem.labels, alpha, self.trainer.step_size))
-        return self.trainer.epsilon
-
-    def goal_at(self, alpha: float) -> Goal:
-        return Goal(self.epsilon_at(alpha), self.trainer.minimum, held_out=self.held_out)
-
-
-def _can_fit(problem: Planted, count: int) -> bool:
-    """Whether E_min = 0: the rule is realizable, or few enough labels are all in range."""
-    if problem.is_realizable:
-        return True
-    labels, outputs = problem.teacher(probe_fields()), problem.student(1e9 * probe_fields())
-    if problem.flip:
-        labels = torch.cat([labels, -labels])
-    noise = 9 * problem.output_noise
-    in_range = outputs.min() <= labels.min() - noise and labels.max() + noise <= outputs.max()
-    return count <= problem.n and bool(in_range)

@@ -8,14 +8,14 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from .. import _checks, _pace
-from .._fitting import Data, has_bias, per_run, require_number, set_weight
-from ..convexity.function import LossFunction
-from ..convexity.shapes import Shape, shape_of
+from .._base import checks, progress
 from ..losses import Logistic, Loss
-from ..perceptron import Readout, Student
+from ..networks.perceptron import Readout, Student
 from ..solvers.convex import minimise
 from ..solvers.convex.objective import Solution
+from ..theory.convexity.function import LossFunction
+from ..theory.convexity.shapes import LossStructure, shape_of
+from ._fitting import Data, has_bias, per_run, require_number, set_weight
 from .base import Fit, Trainer
 
 
@@ -44,7 +44,7 @@ class EmpiricalRisk(Trainer):
 
     def __post_init__(self) -> None:
         LossFunction(self.loss)
-        _checks.non_negative("penalty", self.penalty, "optimal")
+        checks.non_negative("penalty", self.penalty, "optimal")
 
     def fit(self, student: Student | Readout, inputs: Any, targets: Any) -> Fit:
         """Set the student's weights from the examples, whatever they were before.
@@ -65,7 +65,7 @@ class EmpiricalRisk(Trainer):
         )
         require_both_classes(student, shape.wanted_signs(data.targets))
         if solution.is_separated.any():
-            raise _checks.SettingError(
+            raise checks.SettingError(
                 "penalty=0 leaves no minimiser, or no single one, since the examples are "
                 "separable: use a penalty above 0, or MaximalStability()"
             )
@@ -73,22 +73,22 @@ class EmpiricalRisk(Trainer):
             raise shape.loss.refuse("overflows on these examples: standardise inputs and targets")
         fit = hand_over(student, data, solution)
         if not solution.certified.all():
-            cause = shape.obstacle or "standardise the examples, or raise the penalty"
+            cause = shape.why_unsolved or "standardise the examples, or raise the penalty"
             message = f"the weights are not certified to be the one minimum: {cause}"
             warnings.warn(message, RuntimeWarning, stacklevel=2)
         return fit
 
 
-def checked_shape(loss: Loss, labels: Tensor) -> Shape:
+def checked_shape(loss: Loss, labels: Tensor) -> LossStructure:
     shape = shape_of(LossFunction(loss), labels)
     shape.require_domain(labels)
     return shape
 
 
-def uncertified_because(shape: Shape, penalty: float | str) -> str:
+def uncertified_because(shape: LossStructure, penalty: float | str) -> str:
     """What a curve says of its unconverged runs."""
-    if shape.obstacle:
-        return f"have no certificate, since {shape.obstacle}"
+    if shape.why_unsolved:
+        return f"have no certificate, since {shape.why_unsolved}"
     if penalty == 0:
         return "have no minimiser, or no single one, as with separable examples and no penalty"
     return "did not reach the certified accuracy, which a larger penalty would help"
@@ -98,14 +98,14 @@ def for_each_output(y: Tensor, solve: Callable[[Tensor], Solution]) -> Solution:
     """For y [runs, P] or [runs, P, outputs]. Every part of the solution is [runs, outputs, ...]."""
     columns, solutions = y.reshape(*y.shape[:2], -1).unbind(2), []
     for index, column in enumerate(columns):
-        with _pace.part_of_load(index, len(columns)):
+        with progress.part_of_load(index, len(columns)):
             solutions.append(solve(column))
     return Solution(*(torch.stack(parts, 1) for parts in zip(*solutions, strict=True)))
 
 
 def require_both_classes(student: Student | Readout, signs: Tensor) -> None:
     if has_bias(student) and (is_one_class := signs[0].sum(0).abs() == signs.shape[1]).any():
-        raise _checks.SettingError(
+        raise checks.SettingError(
             f"the targets of output {is_one_class.nonzero()[0, 0]} are all of one class, so no "
             "bias is the best: give examples of both, or leave that output out"
         )

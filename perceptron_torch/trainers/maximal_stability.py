@@ -6,11 +6,11 @@ from typing import Any
 
 from torch import Tensor
 
-from .._checks import SettingError
-from .._fitting import Data, check_sign_labels, has_bias
-from ..perceptron import Readout, Student
+from .._base.checks import SettingError
+from ..networks.perceptron import Readout, Student
 from ..solvers.convex.hard_margin import widest_margin
 from ..solvers.convex.objective import Solution
+from ._fitting import Data, check_sign_labels, has_bias
 from .base import Fit, Trainer
 from .empirical_risk import for_each_output, hand_over, require_both_classes
 

@@ -1,19 +1,16 @@
 """The pseudoinverse rule."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import torch
 
-from .. import _checks
-from .._batches import fit_batches
-from .._fitting import Data, has_bias, set_weight
-from ..perceptron import Readout, Student
-from ..problems.planted import Planted, TeacherSource
-from ..procedures import Procedure, Snapshot, procedure_of
-from ..solvers import any_units, least_squares
+from .._base import checks
+from ..networks.perceptron import Readout, Student
+from ..solvers.least_squares import equilibrated, nested
+from ._batches import fit_batches
+from ._fitting import Data, has_bias, set_weight
 from .base import Fit, Trainer
 
 
@@ -37,7 +34,7 @@ class Pseudoinverse(Trainer):
     solver: Literal["auto", "pinv"] = "auto"
 
     def __post_init__(self) -> None:
-        _checks.one_of("solver", self.solver, *least_squares.SOLVERS)
+        checks.one_of("solver", self.solver, *nested.SOLVERS)
 
     def fit(self, student: Student | Readout, inputs: Any, targets: Any = None) -> Fit:
         """Set the student's weights from the examples, whatever they were before.
@@ -56,29 +53,15 @@ class Pseudoinverse(Trainer):
         return Fit()
 
 
-@procedure_of(Pseudoinverse, Planted)
-class PseudoinverseProcedure(Procedure[Pseudoinverse, Planted]):
-    copies, gram_matrices, threaded = 7, 8, True
-
-    def prepare(self) -> None:
-        self.problem.require_inverse()
-
-    def path(self, source: TeacherSource) -> Iterator[Snapshot]:
-        examples, solve = source.training_set, least_squares.SOLVERS[self.trainer.solver]
-        fields = source.target_fields(examples)
-        weights = solve(examples.X, fields, self.counts, examples.inputs.dtype)
-        yield from map(Snapshot, weights.unbind(1))
-
-
 def fit_fields(student: Student | Readout, data: Data, penalties: list[float]) -> None:
     """Fit the fields to g⁻¹(targets), with a penalty for each run. A bias is not penalised."""
     X, t = data.X, data.target_fields()
     if has_bias(student):
         # Dividing by √N first would round each column at the size of its offset.
         S, penalty = data.inputs[0], student.n * penalties[0]
-        weight, bias = any_units.solve_with_bias(S, t[0], data.epsilon, penalty)
+        weight, bias = equilibrated.solve_with_bias(S, t[0], data.epsilon, penalty)
         set_weight(student, math.sqrt(student.n) * weight.T, bias, X)
     else:
         runs = zip(X, t, penalties, strict=True)
-        weights = [any_units.solve(x, y, data.epsilon, penalty).T for x, y, penalty in runs]
+        weights = [equilibrated.solve(x, y, data.epsilon, penalty).T for x, y, penalty in runs]
         set_weight(student, torch.cat(weights), X=X)

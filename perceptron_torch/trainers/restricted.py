@@ -1,21 +1,15 @@
 """Restricted learning for the piecewise linear student."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from torch import nn
 
-from .. import _checks
-from .._fitting import Data, require_number, set_weight
+from .._base import checks
 from ..activations import PiecewiseLinear, probe_fields
-from ..perceptron import Student
-from ..problems.isotropic import Isotropic
-from ..problems.planted import TeacherSource
-from ..procedures import Procedure, Snapshot, Values, procedure_of
-from ..quantities import EFFECTIVE_GAIN, EFFECTIVE_LOAD, LEARNING_ERROR, THRESHOLD
-from ..solvers import least_squares
-from ..theory.restricted import Kept, optimum
+from ..networks.perceptron import Student
+from ..solvers.least_squares import nested
+from ._fitting import Data, require_number, set_weight
 from .base import Fit, Trainer
 
 
@@ -36,60 +30,23 @@ class Restricted(Trainer):
     solver: Literal["auto", "pinv"] = "auto"
 
     def __post_init__(self) -> None:
-        _checks.positive("threshold", self.threshold, "optimal")
+        checks.positive("threshold", self.threshold, "optimal")
         if self.threshold != "optimal" and self.threshold > 1:
-            _checks.refuse("threshold", self.threshold, "at most 1, the student's largest output")
-        _checks.one_of("solver", self.solver, *least_squares.SOLVERS)
+            checks.refuse("threshold", self.threshold, "at most 1, the student's largest output")
+        checks.one_of("solver", self.solver, *nested.SOLVERS)
 
     def fit(self, student: Student, inputs: Any, targets: Any) -> Fit:
         data = Data.of(student, inputs, targets)
-        t = data.targets / _gain(data.activation)
+        t = data.targets / piecewise_gain(data.activation)
         kept = data.targets.abs() < require_number("threshold", self.threshold)
         X = data.X * kept.unsqueeze(-1)
         set_weight(student, data.solve(X, t * kept), X=X)
         return Fit()
 
 
-@procedure_of(Restricted, Isotropic)
-class RestrictedProcedure(Procedure[Restricted, Isotropic]):
-    copies, gram_matrices, threaded = 8, 8, True
-
-    def prepare(self) -> None:
-        problem, threshold = self.problem, self.trainer.threshold
-        self.gain = _gain(problem.student)
-        self.teacher_informed = threshold == "optimal"
-        if threshold == "optimal":
-            threshold = optimum(problem.teacher_profile).threshold
-        self.threshold = threshold
-        share = Kept.of(problem.labels, threshold).share
-        if not share and not problem.output_noise:
-            raise _checks.SettingError(
-                f"teacher={problem.teacher} has no label below the threshold {threshold:g}: "
-                "use a teacher with continuous labels, such as tanh"
-            )
-        self.critical_load = 1 / (share or 1)
-
-    def path(self, source: TeacherSource) -> Iterator[Snapshot]:
-        examples, solve = source.training_set, least_squares.SOLVERS[self.trainer.solver]
-        X, y, gain = examples.X, examples.targets, self.gain
-        kept = y.abs() < self.threshold
-        weights = solve(X, y / gain, self.counts, examples.inputs.dtype, kept=kept)
-        squares = (y.unsqueeze(1) - gain * weights @ X.mT).square_().mul_(kept.unsqueeze(1))
-        for load, count in enumerate(self.counts):
-            used = kept[:, :count].sum(1).double()
-            metrics: dict[str, Values] = {
-                LEARNING_ERROR: squares[:, load, :count].sum(1) / (2 * used.clamp(min=1)),
-                EFFECTIVE_LOAD: used / source.n,
-                EFFECTIVE_GAIN: gain * weights[:, load].square().mean(1).sqrt(),
-            }
-            if self.teacher_informed:
-                metrics[THRESHOLD] = self.threshold
-            yield Snapshot(weights[:, load], metrics)
-
-
-def _gain(student: nn.Module) -> float:
+def piecewise_gain(student: nn.Module) -> float:
     if not isinstance(student, PiecewiseLinear) or not _is_unchanged(student):
-        raise _checks.SettingError(
+        raise checks.SettingError(
             f"student={student} does not suit restricted learning: use student=PiecewiseLinear()"
         )
     return student.gain

@@ -1,27 +1,19 @@
 """Least squares with a penalty on the weights."""
 
-import contextlib
-import itertools
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Final, Literal
 
 import torch
 from torch import Tensor
 
-from .. import _checks, _pace
-from .._batches import fit_batches
-from .._fitting import Data, has_bias, per_run, require_number
-from .._weights import design_matrix
-from ..activations import Linear
-from ..perceptron import Readout, Student
-from ..problems.planted import Planted, TeacherSource
-from ..procedures import Procedure, Snapshot, procedure_of
-from ..quantities import PENALTY
-from ..solvers import any_units, least_squares
-from ..solvers.leave_one_out import LeaveOneOut
-from ..theory.ridge import optimal_penalty
+from .._base import checks
+from .._base.weights import design_matrix
+from ..networks.perceptron import Readout, Student
+from ..solvers.least_squares import equilibrated, nested
+from ..solvers.least_squares.leave_one_out import LeaveOneOut
+from ._batches import fit_batches
+from ._fitting import Data, has_bias, per_run, require_number
 from .base import Fit, Trainer
 from .pseudoinverse import fit_fields
 
@@ -51,11 +43,11 @@ class Ridge(Trainer):
     solver: Literal["auto", "pinv"] = "auto"
 
     def __post_init__(self) -> None:
-        is_number = _checks.is_number(self.penalty) and 0 <= float(self.penalty) < math.inf
-        if not (is_number or _checks.is_word(self.penalty, "optimal", LEAVE_ONE_OUT)):
+        is_number = checks.is_number(self.penalty) and 0 <= float(self.penalty) < math.inf
+        if not (is_number or checks.is_word(self.penalty, "optimal", LEAVE_ONE_OUT)):
             fix = f"a finite number from 0 up, or optimal, or {LEAVE_ONE_OUT}"
-            _checks.refuse("penalty", self.penalty, fix)
-        _checks.one_of("solver", self.solver, *least_squares.SOLVERS)
+            checks.refuse("penalty", self.penalty, fix)
+        checks.one_of("solver", self.solver, *nested.SOLVERS)
 
     def fit(self, student: Student | Readout, inputs: Any, targets: Any = None) -> Fit:
         """Set the student's weights from the examples, whatever they were before.
@@ -67,7 +59,7 @@ class Ridge(Trainer):
         """
         if self.penalty == LEAVE_ONE_OUT:
             if targets is None:
-                raise _checks.SettingError(
+                raise checks.SettingError(
                     f"penalty={LEAVE_ONE_OUT} needs all examples at once: give inputs and targets, "
                     "or a number as the penalty for batches"
                 )
@@ -84,58 +76,14 @@ class Ridge(Trainer):
         return Fit()
 
 
-@procedure_of(Ridge, Planted)
-class RidgeProcedure(Procedure[Ridge, Planted]):
-    copies, gram_matrices, threaded = 7, 8, True
-
-    def prepare(self) -> None:
-        self.problem.require_inverse()
-        self.teacher_informed = self.trainer.penalty == "optimal"
-        if self.teacher_informed and type(self.problem.student) is not Linear:
-            _checks.refuse("penalty", "optimal", "a number, or a linear student")
-        if self.trainer.penalty == LEAVE_ONE_OUT:
-            _require_examples(self.counts[0], 2)
-
-    def more_bytes(self) -> int:
-        """The residuals of several penalties at once."""
-        return 8 * 32 * self.counts[-1] if self.trainer.penalty == LEAVE_ONE_OUT else 0
-
-    def penalty_at(self, alpha: float) -> float:
-        """The penalty that all runs share, which "leave_one_out" does not have."""
-        penalty = self.trainer.penalty
-        assert penalty != LEAVE_ONE_OUT
-        return optimal_penalty(self.problem.labels, alpha) if penalty == "optimal" else penalty
-
-    def path(self, source: TeacherSource) -> Iterator[Snapshot]:
-        examples, solve = source.training_set, least_squares.SOLVERS[self.trainer.solver]
-        X, fields = examples.X, source.target_fields(examples)
-        if self.trainer.penalty == LEAVE_ONE_OUT:
-            yield from (_cross_validated(X[:, :count], fields[:, :count]) for count in self.counts)
-            return
-        # Loads share their factors only while they share their penalty.
-        groups = itertools.groupby(self.counts, lambda count: self.penalty_at(count / source.n))
-        for penalty, counts in groups:
-            with _pace.part_of_load() if self.teacher_informed else contextlib.nullcontext():
-                weights = solve(X, fields, list(counts), examples.inputs.dtype, penalty)
-            for weight in weights.unbind(1):
-                yield Snapshot(weight, {PENALTY: penalty} if self.teacher_informed else {})
-
-
-def _cross_validated(X: Tensor, fields: Tensor) -> Snapshot:
-    """At one load of a curve, where the decomposition that finds λ also gives the weights."""
-    search = LeaveOneOut(X, fields.unsqueeze(2))
-    penalty = search.best_penalty()
-    return Snapshot(search.weights(penalty).squeeze(2), {PENALTY: penalty})
-
-
 def _best_penalty(data: Data, with_bias: bool) -> Tensor:
     """λ [runs], for columns that may have any units."""
     S, t = data.inputs, data.target_fields()
-    _require_examples(S.shape[1], 2 + with_bias)
+    require_examples(S.shape[1], 2 + with_bias)
     epsilon: Tensor | float = torch.finfo(torch.float64).eps
     if with_bias:
-        epsilon = any_units.epsilon_once_centred(S[0], epsilon)
-        S, t = (any_units.centred(values[0]).unsqueeze(0) for values in (S, t))
+        epsilon = equilibrated.epsilon_once_centred(S[0], epsilon)
+        S, t = (equilibrated.centred(values[0]).unsqueeze(0) for values in (S, t))
     # The targets' size does not change the choice, and their squares might overflow.
     X, size = design_matrix(S), t.abs().amax((1, 2), keepdim=True)
     t = t / torch.where(size > 0, size, 1)
@@ -143,10 +91,10 @@ def _best_penalty(data: Data, with_bias: bool) -> Tensor:
     penalty, full = search.best_penalty(), min(X.shape[1] - with_bias, X.shape[2])
     # The decomposition takes a column that is tiny beside another for a dependent one.
     ranks = zip(X, search.rank.tolist(), strict=True)
-    misses_a_column = any(rank < full and rank < any_units.rank(x, epsilon) for x, rank in ranks)
+    misses_a_column = any(rank < full and rank < equilibrated.rank(x, epsilon) for x, rank in ranks)
     is_found = (penalty.isfinite() & (penalty > 0)).all()
     if not is_found or (misses_a_column and _tiny_columns_help(X, t, with_bias, search, penalty)):
-        raise _checks.SettingError(
+        raise checks.SettingError(
             f"penalty={LEAVE_ONE_OUT} cannot compare columns of such extreme sizes: standardise "
             "them, or give a number"
         )
@@ -165,10 +113,10 @@ def _tiny_columns_help(
     return bool((gain > min(20 / X.shape[1], 0.5)).any())
 
 
-def _require_examples(count: int, least: int) -> None:
+def require_examples(count: int, least: int) -> None:
     """With fewer, every penalty predicts the example that is left out alike."""
     if count < least:
-        raise _checks.SettingError(
+        raise checks.SettingError(
             f"penalty={LEAVE_ONE_OUT} cannot choose from P = {count}: use at least {least} "
             "examples, or give a number"
         )

@@ -54,7 +54,7 @@ def paste(cli):
 @pytest.fixture
 def no_figures(monkeypatch):
     """For tests of something else, where drawing would take most of the time."""
-    from experiments.pages import figures
+    from experiments.report import figures
 
     monkeypatch.setattr(figures, "encode", lambda figure, kind: bytes(24))
 

@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from experiments.store.results import Entry
-from perceptron_torch.curves import Curve, Outline
-from perceptron_torch.predictions import Theory
+from perceptron_torch.curves.curve import Curve
+from perceptron_torch.results.info import CurveInfo
+from perceptron_torch.results.theory import Theory
 
 ERROR = "generalization_error"
 
@@ -41,11 +42,11 @@ def made_up(
     """A job with these values [runs, loads], by default at the loads 1, 2, …"""
     values = np.asarray(values, dtype=float)
     alphas = np.array(loads or range(1, values.shape[1] + 1), dtype=float)
-    outline = Outline(10, [int(10 * a) for a in alphas], [], metric, informed, 0, 0, [])
+    info = CurveInfo(10, [int(10 * a) for a in alphas], [], metric, informed, 0, 0, [])
     arrays = {f"metric/{metric}": values, "converged": np.ones(values.shape, dtype=bool)}
     lines = {} if theory is None else {"theory": {metric: np.full(len(alphas), theory)}}
     tiny = {} if theory is None else {metric: np.full(len(alphas), 1e-9)}
     predicted = Theory(alphas, lines, tiny, tiny, np.full(len(alphas), valid), [], {})
     settings = {"trainer": method, "seed": 0, "runs": len(values), **settings}
-    curve = Curve(outline, arrays, predicted, (None, None))
+    curve = Curve(info, arrays, predicted, (None, None))
     return Entry(method, settings | {"alphas": alphas.tolist()}, curve)

@@ -9,7 +9,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tensorboard.plugins.hparams import metadata
 
 from experiments import load, plot
-from experiments.pages import board, figures
+from experiments.report import board, figures
 from experiments.request import FigureSpec
 from experiments.store.folder import Folder
 

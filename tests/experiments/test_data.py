@@ -152,7 +152,7 @@ def test_a_file_beyond_the_limit_is_refused_before_it_is_loaded(read, monkeypatc
     with pytest.raises(UsageError, match="the limit is 200,000,000"):
         read(buffer.getvalue(), "b.npz")
     monkeypatch.delattr(pd, "read_csv")
-    monkeypatch.setattr("perceptron_torch._columns.common.MOST_NUMBERS", 100)
+    monkeypatch.setattr("perceptron_torch.problems.table.common.MOST_NUMBERS", 100)
     with pytest.raises(UsageError, match="60 × 2 values"):
         read(CLEAN, "long.csv")
     monkeypatch.setattr(table_files, "MOST_BYTES", 100)

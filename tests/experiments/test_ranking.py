@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 import scipy.stats
 
-from experiments.pages import answer, ranking, sections, verdicts
-from experiments.pages.tables import Table
-from perceptron_torch.views.cells import tally
+from experiments.compare import ranking
+from experiments.report import answer, sections, verdicts
+from experiments.report.tables import Table
+from perceptron_torch.results.views.cells import tally
 from tests.experiments.pages import ERROR, made_up
 
 

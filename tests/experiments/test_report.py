@@ -7,12 +7,13 @@ from matplotlib.figure import Figure
 
 from experiments import load, plot
 from experiments.commands.reproduce import PRESETS
-from experiments.config.sources import CONF_DIR
-from experiments.pages import comparisons, figures, tables
+from experiments.compare import across_jobs
+from experiments.config.schema import CONF_DIR
+from experiments.report import figures, tables
 from experiments.request import FigureSpec
+from perceptron_torch.results.views.cells import tally
+from perceptron_torch.results.views.series import Series
 from perceptron_torch.simulation import driver
-from perceptron_torch.views.cells import tally
-from perceptron_torch.views.series import Series
 from tests.experiments.pages import opening, section
 
 SWEEP = "run -m n=20 runs=5 alphas=[0.5,2]"
@@ -63,14 +64,14 @@ def test_a_sweep_over_n_extrapolates_to_the_theory(cli, read_csv, no_figures):
 def test_a_sweep_at_one_load_is_drawn_against_its_key(cli, no_figures, overrides, key, x):
     cli(f"run -m n=20 runs=3 {overrides} out=a")
     entries = load("a").entries
-    assert comparisons.swept_key(entries) == key
-    (series,), _ = comparisons.against_key(entries, key, ERROR)
+    assert across_jobs.swept_key(entries) == key
+    (series,), _ = across_jobs.against_key(entries, key, ERROR)
     assert series.x.tolist() == x
     assert plot(load("a"), ax=Figure().add_subplot()).containers[0][0].get_xdata().tolist() == x
     assert series.mean == pytest.approx([entry.curve.values(ERROR).mean() for entry in entries])
 
     entries[-1].curve.arrays["converged"][:2] = False
-    (series,), _ = comparisons.against_key(entries, key, ERROR)
+    (series,), _ = across_jobs.against_key(entries, key, ERROR)
     assert [(point.x, point.share) for point in series.unconverged] == [(x[-1], "2/3")]
 
 

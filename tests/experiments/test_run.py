@@ -11,8 +11,7 @@ from omegaconf import OmegaConf
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from experiments import load
-from experiments.config.schema import GROUPS
-from experiments.config.sources import CONF_DIR
+from experiments.config.schema import CONF_DIR, GROUPS
 from perceptron_torch import learning_curve
 from perceptron_torch.activations import Linear, Tanh
 from perceptron_torch.trainers import Ridge

@@ -10,7 +10,7 @@ import torch
 from experiments import load
 from perceptron_torch import data_curve, learning_curve
 from perceptron_torch.activations import Linear, Tanh
-from perceptron_torch.rows import advice
+from perceptron_torch.results.advice import advice
 from perceptron_torch.trainers import EarlyStopping, Online, Pseudoinverse, Ridge
 from tests.helpers import SIGNS, STORED, job_of
 

@@ -6,8 +6,9 @@ import math
 import pytest
 from torch import nn
 
-from perceptron_torch import finite_committees, learning_curve
+from perceptron_torch import learning_curve
 from perceptron_torch.activations import Erf, Linear, ReLU, Tanh
+from perceptron_torch.theory import finite_committees
 from perceptron_torch.trainers import Backprop
 
 ERF, ERROR = Erf(math.sqrt(0.5)), "generalization_error"

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from perceptron_torch import Readout, SettingError, data_curve, learning_curve
-from perceptron_torch._streams import Purpose
+from perceptron_torch._base.streams import Purpose
 from perceptron_torch.activations import Linear, Sign, Tanh
 from perceptron_torch.examples import PowerLaw, RandomFeatures
 from perceptron_torch.losses import Absolute, Exponential, Hinge, Huber, Logistic, Squared
@@ -63,7 +63,7 @@ def test_a_theory_of_another_penalty_differs():
         learning_curve(*SIGNS, EmpiricalRisk(penalty=p), **options) for p in (0.1, 0.15)
     )
     assert verdicts(curve, "Q") == ["agrees"]
-    mixed = type(curve)(curve.outline, curve.arrays, other.theory, curve.activations)
+    mixed = type(curve)(curve.info, curve.arrays, other.theory, curve.activations)
     assert verdicts(mixed, "Q") == ["differs"]
 
 

@@ -116,7 +116,7 @@ def on_pretend_device(teacher, student, trainer, alphas, **options):
     job = job_of(teacher, student, trainer, alphas, n=16, engine="eager", **options)  # as on a GPU
     away = dataclasses.replace(job.options, device=PRETEND)
     with PretendDevice() as device:
-        simulate(job.procedure, away, range(3), lambda _: None)
+        simulate(job.method, away, range(3), lambda _: None)
     return device
 
 

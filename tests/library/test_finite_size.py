@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 import torch
 
-from perceptron_torch import finite_size, learning_curve, rules
+from perceptron_torch import learning_curve, rules
 from perceptron_torch.activations import Linear, PiecewiseLinear, Sign, Tanh
 from perceptron_torch.examples.base import White
 from perceptron_torch.losses import Absolute
-from perceptron_torch.overlays import samples
+from perceptron_torch.methods import samples
 from perceptron_torch.selection import Orthogonal, Pool
+from perceptron_torch.theory import finite_size
 from perceptron_torch.trainers import (
     EarlyStopping,
     EmpiricalRisk,

@@ -8,16 +8,17 @@ import pytest
 import torch
 
 from perceptron_torch import Prediction, learning_curve
-from perceptron_torch._streams import Purpose
+from perceptron_torch._base.quantities import Metric, Scale, metric_named, register
+from perceptron_torch._base.streams import Purpose
 from perceptron_torch.activations import Linear, Tanh
+from perceptron_torch.curves.running import curve_of
 from perceptron_torch.examples.base import White
-from perceptron_torch.predictions import overlay_of
+from perceptron_torch.methods.base import Method, Snapshot, Trace, method_of
+from perceptron_torch.methods.overlays import overlay_of
 from perceptron_torch.problems.base import Examples, Problem, Source
 from perceptron_torch.problems.isotropic import Isotropic
-from perceptron_torch.procedures import Procedure, Snapshot, Trace, procedure_of
-from perceptron_torch.quantities import Metric, Scale, metric_named, register
-from perceptron_torch.simulation.job import Job
-from perceptron_torch.simulation.plan import Options
+from perceptron_torch.simulation.jobs import Job
+from perceptron_torch.simulation.plan import RunContext
 from perceptron_torch.trainers import Pseudoinverse, Ridge, Trainer
 from tests.helpers import SIGNS, assert_agrees
 
@@ -40,11 +41,11 @@ def test_new_white_inputs_get_every_trainer_and_theory():
 @dataclass
 class Correlator(Trainer):
     def fit(self, student, inputs, targets):
-        raise AssertionError("a curve takes the procedure")
+        raise AssertionError("a curve takes the method")
 
 
-@procedure_of(Correlator, Isotropic)
-class CorrelatorProcedure(Procedure):
+@method_of(Correlator, Isotropic)
+class CorrelatorMethod(Method):
     traced_runs = 3
 
     def learn(self, examples, source):
@@ -57,9 +58,9 @@ class CorrelatorProcedure(Procedure):
 
 
 @overlay_of(Correlator, Isotropic)
-def _correlator(procedure, alphas):
+def _correlator(method, alphas):
     R = alphas * math.sqrt(2 / math.pi)
-    return Prediction(procedure.problem.metrics_at(R, alphas))
+    return Prediction(method.problem.metrics_at(R, alphas))
 
 
 def test_a_new_procedure_is_given_prefixes_and_asked_for_few_traces():
@@ -73,7 +74,7 @@ def test_a_new_procedure_is_given_prefixes_and_asked_for_few_traces():
 class Summing(Problem):
     """The label is the sum of the inputs; there is no teacher, and neither Q nor R."""
 
-    n, student, leading_metric, label_power = 8, Linear(), DISTANCE, 1.0
+    n, student, primary_metric, label_power = 8, Linear(), DISTANCE, 1.0
 
     def source(self, streams, count):
         return SummingSource(self, streams, count)
@@ -90,7 +91,7 @@ class SummingSource(Source):
 
 @pytest.fixture
 def summing():
-    return lambda trainer: Job(Summing(), trainer, [0.5, 2], Options.of(runs=500)).run()
+    return lambda trainer: curve_of(Job(Summing(), trainer, [0.5, 2], RunContext.of(runs=500)))
 
 
 def test_a_new_problem_is_learnt_by_old_trainers_and_judged_by_none_of_their_overlays(summing):
@@ -103,7 +104,7 @@ def test_a_new_problem_is_learnt_by_old_trainers_and_judged_by_none_of_their_ove
 
 def test_a_new_problem_takes_its_own_overlay(summing):
     @overlay_of(Pseudoinverse, Summing)
-    def predict(procedure, alphas):
+    def predict(method, alphas):
         return Prediction({DISTANCE: np.maximum(1 - alphas, 0)})
 
     rows = summing(Pseudoinverse()).rows()

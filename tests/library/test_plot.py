@@ -11,6 +11,8 @@ from matplotlib.figure import Figure
 
 from perceptron_torch import SettingError, learning_curve, plot, predicted_curve
 from perceptron_torch.activations import Linear, Sign, Tanh
+from perceptron_torch.results.views import panels
+from perceptron_torch.results.views.series import Series, View, across
 from perceptron_torch.rules import Hebb
 from perceptron_torch.trainers import (
     EarlyStopping,
@@ -20,8 +22,6 @@ from perceptron_torch.trainers import (
     Pseudoinverse,
     Ridge,
 )
-from perceptron_torch.views import panels
-from perceptron_torch.views.series import Series, View, across
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 ERROR = "generalization_error"

@@ -54,7 +54,7 @@ def test_text_becomes_one_hot_columns_that_are_not_standardised(frame):
 )
 def test_a_curve_says_what_it_took_the_labels_for(labels, task, note):
     curve = quick(labels=labels, task=task)
-    assert note in curve.outline.notes[0]
+    assert note in curve.info.notes[0]
     assert curve.metrics[0] == ("test_misclassified" if "class" in curve.notes[0] else "test_error")
 
 
@@ -107,7 +107,7 @@ def test_what_cannot_work_is_refused_with_its_cause(options, message):
 def test_dates_and_too_many_one_hot_columns_are_refused(frame, monkeypatch):
     with pytest.raises(SettingError, match="'day' is of type datetime"):
         quick(frame.drop(columns="y").assign(day=pd.Timestamp("2020-01-01")), frame.y)
-    monkeypatch.setattr("perceptron_torch._columns.common.MOST_NUMBERS", 200)
+    monkeypatch.setattr("perceptron_torch.problems.table.common.MOST_NUMBERS", 200)
     with pytest.raises(SettingError, match="with its one-hot columns, the table has 60 × 4"):
         quick(frame[["area", "town"]], frame.y)
 

@@ -10,8 +10,8 @@ from sklearn import datasets, linear_model
 from sklearn.preprocessing import scale
 
 from perceptron_torch import Readout, SettingError, Student, trainers
-from perceptron_torch._streams import Purpose
-from perceptron_torch.solvers import subsets
+from perceptron_torch._base.streams import Purpose
+from perceptron_torch.solvers.least_squares import subsets
 from perceptron_torch.trainers import Pseudoinverse, Ridge
 from tests.library.tables import X, Y, assert_same, quick
 
@@ -155,8 +155,8 @@ def test_the_default_sizes_double_and_leave_rows_for_the_test():
     rows = quick(sizes=None).rows()
     assert sorted({row["examples"] for row in rows}) == [20, 40, 80, 160, 353]
     assert {row["statistic"] for row in rows} == {"mean"}
-    assert quick(sizes="20..80/4/log").outline.counts == [20, 32, 50, 80]
-    assert quick(X[:4], Y[:4], sizes=None).outline.counts == [3]
+    assert quick(sizes="20..80/4/log").info.counts == [20, 32, 50, 80]
+    assert quick(X[:4], Y[:4], sizes=None).info.counts == [3]
 
 
 @pytest.mark.slow

@@ -9,10 +9,10 @@ import torch
 import torch.nn.functional as F
 
 from perceptron_torch.activations import derivative
-from perceptron_torch.solvers.compiled.kernels.player import evaluate
-from perceptron_torch.solvers.compiled.operations import REWRITES
-from perceptron_torch.solvers.compiled.recording import record
-from perceptron_torch.solvers.compiled.tape import NotRecordable, Op, may_jump
+from perceptron_torch.engines.compiled.kernels.player import evaluate
+from perceptron_torch.engines.compiled.operations import REWRITES
+from perceptron_torch.engines.compiled.recording import record
+from perceptron_torch.engines.compiled.tape import NotRecordable, Op, may_jump
 
 VALUES = [-math.inf, -30, -2.5, -1, -0.3, -1e-9, 0, 1e-9, 0.3, 0.5, 1, 2, 30, math.inf, math.nan]
 PAIRS = np.array(np.meshgrid(VALUES, VALUES)).reshape(2, -1)

@@ -37,7 +37,7 @@ def test_workers_share_a_card_and_a_run_too_large_for_it_is_refused(monkeypatch)
 
     def runs_at_once(workers):
         options = dataclasses.replace(job.options, device=torch.device("cuda"), workers=workers)
-        return plan(job.procedure, options).runs_at_once
+        return plan(job.method, options).runs_at_once
 
     assert runs_at_once(4) == runs_at_once(1) // 4 > 0
     with pytest.raises(SettingError, match="for each of 100 workers"):

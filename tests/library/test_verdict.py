@@ -6,11 +6,10 @@ import torch
 from benchmarks import verdicts
 from perceptron_torch import Prediction, learning_curve, overlay
 from perceptron_torch.activations import Linear, Tanh
-from perceptron_torch.overlays.least_squares import exact_fit
-from perceptron_torch.problems import choose_problem
+from perceptron_torch.methods.least_squares.overlay import exact_fit
+from perceptron_torch.results.verdict import Margin, critical_t, judge
 from perceptron_torch.trainers import Gibbs, Online, Pseudoinverse
-from perceptron_torch.verdict import Margin, critical_t, judge
-from tests.helpers import SIGNS
+from tests.helpers import SIGNS, problem_of
 
 
 @pytest.mark.parametrize(
@@ -54,7 +53,7 @@ def test_a_theory_that_is_off_by_a_tenth_differs(factor):
 
     @overlay(Misjudged)
     def predict(setting, alphas):
-        right = exact_fit(choose_problem(setting.teacher, setting.student, setting.inputs), alphas)
+        right = exact_fit(problem_of(setting.teacher, setting.student, setting.inputs), alphas)
         values, *nearby = (
             {k: factor * v for k, v in p.items()} for p in (right.values, *right.nearby)
         )
@@ -83,7 +82,7 @@ def test_the_pole_gets_no_verdict_and_its_flanks_the_finite_size_allowance():
     ],
 )
 def test_the_labels_kurtosis(teacher, noise, kurtosis):
-    problem = choose_problem(teacher, Linear(), "ising", output_noise=noise)
+    problem = problem_of(teacher, Linear(), "ising", output_noise=noise)
     assert problem.labels.kurtosis == pytest.approx(kurtosis)
 
 

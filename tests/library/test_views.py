@@ -16,10 +16,10 @@ import torch
 
 from perceptron_torch import SettingError, data_curve, learning_curve
 from perceptron_torch.activations import Linear, Sign, Tanh
-from perceptron_torch.rows import advice
+from perceptron_torch.results.advice import advice
+from perceptron_torch.results.views import progress
 from perceptron_torch.rules import Hebb
 from perceptron_torch.trainers import Online, Ridge
-from perceptron_torch.views import progress
 from tests.helpers import STORED
 
 ERROR = "generalization_error"
@@ -82,7 +82,7 @@ def test_a_users_text_stays_text(rng):
 def test_a_curve_of_the_first_release_shows_itself():
     stored = pickle.loads((STORED / "0b69fa2/curves.pickle").read_bytes())
     for curve, _ in stored:
-        assert f"N = {curve.outline.n}" in curve._repr_html_()
+        assert f"N = {curve.info.n}" in curve._repr_html_()
 
 
 def test_the_frame_holds_the_rows_with_nan_for_what_is_missing():

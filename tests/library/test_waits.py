@@ -7,11 +7,12 @@ import numpy as np
 import pytest
 import torch
 
-from perceptron_torch import _pace, learning_curve, trainers
+from perceptron_torch import learning_curve, trainers
+from perceptron_torch._base import progress
 from perceptron_torch.activations import Linear, Tanh
+from perceptron_torch.results.views.progress import Display
 from perceptron_torch.simulation.chunks import gather
 from perceptron_torch.simulation.forecast import Forecast
-from perceptron_torch.views.progress import Display
 from tests.helpers import SIGNS, WAYS, job_of
 
 LOADS = "0.1..4/40"
@@ -38,7 +39,7 @@ def test_one_loop_is_extrapolated_without_its_preparation_and_to_the_other_runs(
         clock.now += 4  # as for a compiler
         for step in range(1, 11):
             clock.now += 0.5
-            _pace.report(step / 100, "curve")
+            progress.report(step / 100, "curve")
         assert forecast.share_done() == pytest.approx(0.1 / 3)
         assert forecast.seconds_left() == pytest.approx(45 + 2 * 50, rel=0.02)
 
@@ -58,7 +59,7 @@ def test_later_loads_are_extrapolated_by_their_examples(clock, power):
 def test_work_that_is_done_once_is_not_taken_for_that_of_every_load(clock):
     forecast = Forecast(1, [10] * 30)
     with forecast.timing(1) as watch:
-        with _pace.once():
+        with progress.once():
             clock.now += 50
             assert forecast.seconds_left() == 0
         for _ in range(2):
@@ -73,10 +74,10 @@ def test_a_compiler_is_named_in_the_bar_and_left_out_of_the_forecast(clock, monk
     monkeypatch.setattr(display, "draw", said.append)
     with display.ticking(), forecast.timing(1):
         clock.now += 20
-        _pace.report(0, "curve")
+        progress.report(0, "curve")
         for step in 1, 2:
             clock.now += 0.25
-            _pace.report(step / 10, "curve")
+            progress.report(step / 10, "curve")
     assert said == ["compiling its loop", "", "about 45 s to go"]  # 20 runs of 9 more steps
 
 

@@ -5,13 +5,18 @@ import math
 import torch
 from torch import Tensor
 
-from ...convexity.shapes import Shape
+from ...theory.convexity.shapes import LossStructure
 from . import interior_point, newton, smoothing
 from .objective import Objective, Solution
 
 
 def minimise(
-    shape: Shape, X: Tensor, y: Tensor, penalty: float, has_bias: bool, start: Tensor | None = None
+    shape: LossStructure,
+    X: Tensor,
+    y: Tensor,
+    penalty: float,
+    has_bias: bool,
+    start: Tensor | None = None,
 ) -> Solution:
     """For X [runs, P, N] and y [runs, P]. The weights are [runs, N], or with a bias [runs, N + 1].
 
@@ -29,7 +34,7 @@ def minimise(
         start = None if start is None or not penalty else (start.unsqueeze(1) @ basis).squeeze(1)
     objective = Objective(shape, X, y, penalty, has_bias)
 
-    if shape.obstacle:
+    if shape.why_unsolved:
         solution = smoothing.minimise(objective)
     elif shape.has_kinks:
         solution = interior_point.minimise(objective)
@@ -45,7 +50,7 @@ def minimise(
 
 
 def _with_single_classes(
-    shape: Shape, X: Tensor, y: Tensor, penalty: float, is_one_class: Tensor
+    shape: LossStructure, X: Tensor, y: Tensor, penalty: float, is_one_class: Tensor
 ) -> Solution:
     """The bias of a run that sees one class grows for ever. It gets the log-odds of P + ½ to ½."""
     runs, count, n = X.shape

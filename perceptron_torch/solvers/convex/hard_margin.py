@@ -5,9 +5,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ...convexity.function import LossFunction
-from ...convexity.shapes import shape_of
 from ...losses import Hinge
+from ...theory.convexity.function import LossFunction
+from ...theory.convexity.shapes import shape_of
 from . import minimise
 from .objective import Solution
 

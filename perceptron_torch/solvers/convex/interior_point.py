@@ -11,8 +11,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ... import _pace
-from ...convexity.section import BESIDE
+from ..._base import progress
+from ...theory.convexity.section import BESIDE
 from .objective import Objective, Solution, line_search
 
 _USUAL_STEPS, _MAX_STEPS = 15, 100
@@ -158,5 +158,5 @@ def minimise(objective: Objective) -> Solution:
         W = W.addcmul(t.unsqueeze(1), weights.nan_to_num(0, 0, 0))
         kinks = kinks.moved(_Kinks(*(part.nan_to_num(0, 0, 0) for part in change)), t)
         steps += is_active
-        _pace.report((step + 1) / max(_USUAL_STEPS, step + 2), "load")
+        progress.report((step + 1) / max(_USUAL_STEPS, step + 2), "load")
     return Solution(W, is_certified, is_separated, steps, point.slopes)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ...convexity.shapes import Shape
+from ...theory.convexity.shapes import LossStructure
 
 ACCURACY = 1e-6  # of the weights, relative to their length
 _BESIDE_A_BIAS = 1e-5  # weights count as long enough to give fields of this share of it
@@ -24,7 +24,9 @@ class Solution(NamedTuple):
 class Objective:
     """Σℓ(XW, y) + ½λ|W|² for each run. A bias is the weight of a last column, without penalty."""
 
-    def __init__(self, shape: Shape, X: Tensor, y: Tensor, penalty: float, has_bias: bool) -> None:
+    def __init__(
+        self, shape: LossStructure, X: Tensor, y: Tensor, penalty: float, has_bias: bool
+    ) -> None:
         self.shape, self.y, self.penalty, self.has_bias = shape, y, penalty, has_bias
         self.X = torch.cat([X, torch.ones_like(X[..., :1])], 2) if has_bias else X
         self.penalties = X.new_full((len(X), self.X.shape[2]), penalty)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ... import _pace
-from ...convexity.function import LossFunction
+from ..._base import progress
+from ...theory.convexity.function import LossFunction
 from . import newton
 from .objective import Objective, Solution
 
@@ -35,7 +35,7 @@ def minimise(objective: Objective) -> Solution:
     weight, steps = None, torch.zeros_like(size[:, 0])
     for index, width in enumerate(_WIDTHS):
         blurred = _Blurred(objective.shape.loss, width * size)
-        with _pace.part_of_load(index, len(_WIDTHS)):
+        with progress.part_of_load(index, len(_WIDTHS)):
             solution = newton.minimise(objective, blurred, weight, max_steps=60)
         weight, steps = solution.weight, steps + solution.steps
     return solution._replace(certified=torch.zeros_like(solution.certified), steps=steps)

@@ -12,7 +12,7 @@ import numpy as np
 import scipy
 import torch
 
-from ..._quadrature import Array, Profile, legendre_rule, normal_density
+from ..._base.quadrature import Array, PiecewiseSmooth, legendre_rule, normal_density
 from .error import norms_and_cosines
 from .state import Learning, State
 from .units import ORDER, Series, bends_of, derivative_of, mehler_sum, powers_of, series_of
@@ -91,7 +91,7 @@ class Averages:
 class _Table:
     """A function's series at any norm, interpolated to 1e-9 between norms that are tabulated."""
 
-    def __init__(self, function: Profile) -> None:
+    def __init__(self, function: PiecewiseSmooth) -> None:
         self.function, self.largest = function, 0.0
 
     def __call__(self, norms: Array) -> Series:
@@ -110,7 +110,12 @@ def _rest(series: Series) -> Array:
 
 
 def _nested(
-    output: Profile, slope: Profile, other: Profile, norm: Array, other_norm: Array, cosine: Array
+    output: PiecewiseSmooth,
+    slope: PiecewiseSmooth,
+    other: PiecewiseSmooth,
+    norm: Array,
+    other_norm: Array,
+    cosine: Array,
 ) -> Pairs:
     """For h = n·p and the other field n′(p cos θ + q sin θ), with standard normals p and q.
 
@@ -118,13 +123,13 @@ def _nested(
     """
     sine = np.maximum(np.sqrt(1 - cosine**2), _SMALLEST_SINE)
     along, across = (other_norm * cosine)[:, None], (other_norm * sine)[:, None]
-    bends = _distinct(bends_of(other, other_norm))
-    # The average over q spreads each of the other's bends over a few times `across`.
-    blurred = np.hstack([bends + side * 3 * across for side in (-1, 0, 1)]) / along
+    breakpoints = _distinct(bends_of(other, other_norm))
+    # The average over q spreads each of the other's breakpoints over a few times `across`.
+    blurred = np.hstack([breakpoints + side * 3 * across for side in (-1, 0, 1)]) / along
     own_bends = _distinct(np.union1d(bends_of(output, norm), bends_of(slope, norm)))
     p, p_weights = _rule(np.hstack([own_bends / norm[:, None], blurred]))
     centres, across = (along * p)[..., None], across[..., None]
-    q, q_weights = _rule((bends - centres) / across)
+    q, q_weights = _rule((breakpoints - centres) / across)
     weighted = q_weights * other(centres + across * q)
     centred = q - np.vecdot(q, q_weights)[..., None]
     mean, moment = weighted.sum(-1), np.vecdot(weighted, centred)
@@ -136,9 +141,9 @@ def _nested(
     return Pairs(np.vecdot(g, mean), slopes, curvatures)
 
 
-def _distinct(bends: Array) -> Array:
+def _distinct(breakpoints: Array) -> Array:
     """A kink is found as two bends side by side, of which one will do."""
-    return bends[np.diff(bends, prepend=-np.inf) > 1e-5 * abs(bends)]
+    return breakpoints[np.diff(breakpoints, prepend=-np.inf) > 1e-5 * abs(breakpoints)]
 
 
 def _rule(cuts: Array) -> tuple[Array, Array]:

@@ -15,8 +15,8 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from ..._checks import SettingError
-from ..._quadrature import Array
+from ..._base.checks import SettingError
+from ..._base.quadrature import Array
 from .averages import Averages
 from .erf import ErfAverages
 from .error import covariance, output_weights

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from ..._quadrature import Array, ArrayFunction
+from ..._base.quadrature import Array, ArrayFunction
 from .. import generalization
 from .units import ORDER, Series, Unit, mehler_sum, powers_of, series_of
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._quadrature import Array, Profile, legendre_rule, normal_density
+from ..._base.quadrature import Array, PiecewiseSmooth, legendre_rule, normal_density
 
 ORDER = 64
 _EDGES = np.linspace(-10.5, 10.5, 15)  # narrow enough for the waves of the last polynomial
@@ -29,8 +29,8 @@ class Unit:
         gain: That γ.
     """
 
-    output: Profile
-    slope: Profile
+    output: PiecewiseSmooth
+    slope: PiecewiseSmooth
     form: str = ""
     gain: float = 1.0
 
@@ -47,12 +47,12 @@ class Series(NamedTuple):
         return np.sqrt(np.maximum(self.power - np.square(self.coefficients).sum(-1), 0))
 
 
-def bends_of(function: Profile, norms: Array) -> Array:
+def bends_of(function: PiecewiseSmooth, norms: Array) -> Array:
     """For fields up to a power of 16, so that few searches serve all norms."""
-    return function.bends(16.0 ** math.ceil(math.log(max(norms.max() / 1.01, 1), 16)))
+    return function.breakpoints(16.0 ** math.ceil(math.log(max(norms.max() / 1.01, 1), 16)))
 
 
-def series_of(function: Profile, norms: Array) -> Series:
+def series_of(function: PiecewiseSmooth, norms: Array) -> Series:
     """Integrated between the function's bends, so that a kink or a high gain costs no accuracy."""
     distinct, index = np.unique(norms, return_inverse=True)
     cuts = bends_of(function, distinct) / np.maximum(distinct, 1e-150)[:, None]

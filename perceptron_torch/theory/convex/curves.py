@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import scipy
 
-from ... import _pace
-from ..._quadrature import Array
+from ..._base import progress
+from ..._base.quadrature import Array
 from .equations import Equations, Solution
 
 _RETRY_AFTER = 1.3  # failures are slow, so the load must change by this factor before the next try
@@ -21,7 +21,7 @@ def solutions(
     Without a penalty the way leads down, to where V becomes infinite.
     """
     failed_at = np.nan
-    for i in _pace.counted(range(len(alphas))[:: 1 if penalties.all() else -1]):
+    for i in progress.counted(range(len(alphas))[:: 1 if penalties.all() else -1]):
         if not abs(np.log(alphas[i] / failed_at)) < np.log(_RETRY_AFTER):
             solution = equations.solve(alphas[i], penalties[i])
             failed_at = np.nan if solution else alphas[i]
@@ -39,7 +39,7 @@ def best_penalties(
     The error is flat at both ends, so a scan must find the valley before Brent's method can.
     """
     best = []
-    for alpha in _pace.counted(alphas):
+    for alpha in progress.counted(alphas):
 
         def at(log_penalty: float, alpha: float = alpha) -> float:
             solution = equations.follow(alpha, np.exp(log_penalty))

@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from ..._quadrature import Array
-from .data_side import DataSide, Graph
+from ..._base.quadrature import Array
+from .channel import Graph, OutputChannel
 
 _TOLERANCE = 1e-8  # on the equations, which are relative
 _FINE_ENOUGH, _USABLE = 1e-6, 2e-3  # how far a finer rule may move them
@@ -26,7 +26,7 @@ _WALL = 150  # of d ln D/d ln α; a step that fails there is not halved again
 _SMALLEST_ANGLE = 1e-6
 
 
-class Prior(NamedTuple):
+class CovarianceSpectrum(NamedTuple):
     """The modes whose eigenvalues are above 0."""
 
     eigenvalues: Array
@@ -39,7 +39,7 @@ class Prior(NamedTuple):
         return len(self.eigenvalues) * self.share
 
 
-WHITE = Prior(np.ones(1), np.ones(1), 1.0)
+WHITE = CovarianceSpectrum(np.ones(1), np.ones(1), 1.0)
 
 
 class Solution(NamedTuple):
@@ -59,7 +59,7 @@ class Solution(NamedTuple):
 class Equations:
     """Follows the solution from one load and penalty to the next."""
 
-    def __init__(self, data: DataSide, prior: Prior) -> None:
+    def __init__(self, data: OutputChannel, prior: CovarianceSpectrum) -> None:
         self.data, self.prior = data, prior
         self._path: list[Solution] = []  # the last two
 
@@ -161,7 +161,9 @@ class Equations:
         missed = self.graph(solution).mass.sum() - 1
         return float(np.nan_to_num(abs(np.append(finer - solution.unknowns, missed)).max(), nan=1))
 
-    def _image(self, data: DataSide, unknowns: Array, alpha: float, penalty: float) -> Solution:
+    def _image(
+        self, data: OutputChannel, unknowns: Array, alpha: float, penalty: float
+    ) -> Solution:
         """The right-hand sides of the equations."""
         spread, V = np.exp(unknowns[1:])
         R = np.sinh(unknowns[0]) * spread

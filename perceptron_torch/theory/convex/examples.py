@@ -9,10 +9,10 @@ from typing import Protocol
 import numpy as np
 from scipy.special import ndtr
 
-from ..._quadrature import (
+from ..._base.quadrature import (
     GAUSSIAN_EDGES,
     Array,
-    Profile,
+    PiecewiseSmooth,
     gaussian_edges,
     legendre_rule,
     normal_density,
@@ -22,7 +22,7 @@ from ..labels import Labels
 _NEGLIGIBLE, _NEGLIGIBLE_AMONG_MANY = 1e-13, 1e-9  # as a label's probability
 
 
-class Law(Protocol):
+class FieldDistribution(Protocol):
     """R and D are numbers, or arrays [..., 1, 1]."""
 
     labels: Array  # [M]
@@ -41,7 +41,7 @@ class AnyTeacher:
     """
 
     def __init__(self, labels: Labels, level: int, is_of_residual: bool) -> None:
-        edges = halved(np.unique(gaussian_edges(labels.teacher.bends())), level)
+        edges = halved(np.unique(gaussian_edges(labels.teacher.breakpoints())), level)
         if level and not is_of_residual:  # a kink at yh = 1 runs off to infinity as y nears 0
             offsets = np.outer([-1, 1], 0.25 ** np.arange(1, 3 + level)).ravel()
             edges = np.union1d(edges, np.add.outer(_zeros_of(labels.teacher), offsets))
@@ -106,7 +106,7 @@ def halved(edges: Array, times: int) -> Array:
     return np.interp(steps, np.arange(len(edges)), edges)
 
 
-def _zeros_of(teacher: Profile) -> Array:
+def _zeros_of(teacher: PiecewiseSmooth) -> Array:
     x = np.linspace(-4, 4, 8001)
     is_positive = teacher(x) > 0
     return x[:-1][is_positive[1:] != is_positive[:-1]][:4]

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from perceptron_torch._quadrature import Profile
+from perceptron_torch._base.quadrature import PiecewiseSmooth
 from perceptron_torch.activations import Linear, PiecewiseLinear, ReLU, Sign, Tanh
 from perceptron_torch.theory import descent, pseudoinverse, realizable, restricted
 from perceptron_torch.theory.generalization import generalization_error, linear_student_error
@@ -29,7 +29,7 @@ TANH5, PL2 = Tanh(5), PiecewiseLinear(2)
     ],
 )
 def test_moments(activation, power, slope):
-    profile = Profile.of(activation)
+    profile = PiecewiseSmooth.of(activation)
     assert (profile.power, profile.slope) == pytest.approx((power, slope), abs=1e-10)
 
 
@@ -104,7 +104,9 @@ def test_output_noise():
 @pytest.mark.parametrize(("student", "expected"), [(ReLU(), math.inf), (Tanh(), (1 + 1) / 2)])
 def test_at_the_pole_only_a_bounded_student_has_a_finite_error(student, expected):
     """Infinite weights give an output that is unrelated to the label ±1."""
-    error = generalization_error(Profile.of(Sign()), Profile.of(student), 0.5, math.inf)
+    error = generalization_error(
+        PiecewiseSmooth.of(Sign()), PiecewiseSmooth.of(student), 0.5, math.inf
+    )
     assert error == pytest.approx(expected)
 
 
@@ -112,7 +114,7 @@ def test_at_the_pole_only_a_bounded_student_has_a_finite_error(student, expected
     ("count", "expected"), [(50, 0.382878418), (90, 1.27622721), (110, 1.37119902), (101, math.inf)]
 )
 def test_the_inverse_wishart_mean_at_n_100(count, expected):
-    teacher = Profile.of(TANH5)
+    teacher = PiecewiseSmooth.of(TANH5)
     R, D = pseudoinverse.order_parameters(Labels(teacher).moments, np.array(count / 100), 100)
     assert linear_student_error(teacher, 1, R, D) == pytest.approx(expected)
 
@@ -126,7 +128,9 @@ def test_the_papers_figure_5_at_the_peak(epsilon, expected):
 
 
 def test_the_stopping_step():
-    path = descent.Descent(Labels(Profile.of(TANH5)).moments, 0.5, 0.3 * (1 + 0.5**0.5) ** 2)
+    path = descent.Descent(
+        Labels(PiecewiseSmooth.of(TANH5)).moments, 0.5, 0.3 * (1 + 0.5**0.5) ** 2
+    )
     assert path.stopping_step(0.01) == 12
 
 
@@ -155,14 +159,16 @@ def test_optimal_settings_beat_all_others(trainer, others, flip):
     ],
 )
 def test_table_1_to_its_printed_digits(gain, printed):
-    ours = restricted.optimum(Profile.of(Tanh(gain)))
+    ours = restricted.optimum(PiecewiseSmooth.of(Tanh(gain)))
     assert [f"{v:.{len(p.split('.')[1])}f}" for v, p in zip(ours, printed, strict=True)] == printed
 
 
 def test_the_error_first_rises_above_the_critical_gain():
-    assert realizable.critical_gain(lambda g: Profile.of(Tanh(g))) == pytest.approx(1.3371088959)
+    assert realizable.critical_gain(lambda g: PiecewiseSmooth.of(Tanh(g))) == pytest.approx(
+        1.3371088959
+    )
     for gain in (1, 2):
-        teacher, step = Profile.of(Tanh(gain)), 1e-5
+        teacher, step = PiecewiseSmooth.of(Tanh(gain)), 1e-5
         rise = (
             theory(Tanh(gain), Tanh(), Pseudoinverse(), step)["generalization_error"]
             - teacher.power / 2

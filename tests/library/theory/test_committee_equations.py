@@ -14,8 +14,8 @@ from torch import nn
 
 from perceptron_torch import SettingError, predicted_curve, rules
 from perceptron_torch.activations import Erf, Linear, PiecewiseLinear, ReLU, Sign, Tanh
-from perceptron_torch.examples import Gaussian
 from perceptron_torch.problems.committee import TwoLayer
+from perceptron_torch.problems.setting import Setting
 from perceptron_torch.theory.committee.equations import averages_for, solve, velocity
 from perceptron_torch.theory.committee.error import generalization_error
 from perceptron_torch.theory.committee.state import Learning, State
@@ -38,7 +38,7 @@ def plain_erf(x):
 
 
 def unit(activation):
-    return TwoLayer(activation, activation, Gaussian()).student_unit
+    return TwoLayer(Setting(activation, activation, None)).student_unit
 
 
 def uneven_learning(teacher=ERF, student=ERF, flip=0.0):

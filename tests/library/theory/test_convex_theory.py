@@ -8,8 +8,6 @@ import torch
 
 from perceptron_torch import predicted_curve
 from perceptron_torch.activations import Linear, Sign, Tanh
-from perceptron_torch.convexity.function import LossFunction
-from perceptron_torch.convexity.shapes import shape_of
 from perceptron_torch.examples import PowerLaw
 from perceptron_torch.losses import (
     Absolute,
@@ -20,7 +18,9 @@ from perceptron_torch.losses import (
     Squared,
     SquaredHinge,
 )
-from perceptron_torch.theory.convex.equations import Equations, Prior
+from perceptron_torch.theory.convex.equations import CovarianceSpectrum, Equations
+from perceptron_torch.theory.convexity.function import LossFunction
+from perceptron_torch.theory.convexity.shapes import shape_of
 from perceptron_torch.trainers import EmpiricalRisk, MaximalStability, Pseudoinverse, Ridge
 from tests.helpers import SIGNS, job_of, theory
 
@@ -74,9 +74,11 @@ def test_other_teachers_and_noise(setting, expected):
 
 
 def test_two_eigenvalues_as_in_loureiro_et_al():
-    data = job_of(*SIGNS, EmpiricalRisk(), 2).procedure.data_side
+    data = job_of(*SIGNS, EmpiricalRisk(), 2).method.channel
     eigenvalues, power = np.array([0.2, 1.8]), np.array([1.9, 0.9])
-    found = Equations(data, Prior(eigenvalues, eigenvalues * power / 2, 0.5)).solve(2, 0.1)
+    found = Equations(data, CovarianceSpectrum(eigenvalues, eigenvalues * power / 2, 0.5)).solve(
+        2, 0.1
+    )
     assert pytest.approx((1.943204, 5.166349), rel=1e-6) == (found.R, found.R**2 + found.D)
 
 
@@ -137,7 +139,7 @@ def test_the_line_between_the_loads_is_as_if_solved_there():
     job = job_of(Tanh(2), Linear(), EmpiricalRisk(Huber(0.3)), [1, 2], flip=0.1)
     line = job.predict()
     between = line.grid[len(line.grid) // 2 :][:3]
-    solutions = [job.procedure.equations().solve(alpha, 0.1) for alpha in between]
+    solutions = [job.method.equations().solve(alpha, 0.1) for alpha in between]
     np.testing.assert_allclose(line.at(between, "R"), [s.R for s in solutions], rtol=1e-3)
 
 

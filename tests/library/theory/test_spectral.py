@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from perceptron_torch._quadrature import Profile
+from perceptron_torch._base.quadrature import PiecewiseSmooth
 from perceptron_torch.activations import Linear, Sign, Tanh
 from perceptron_torch.examples import Correlated, PowerLaw
-from perceptron_torch.problems import choose_problem
 from perceptron_torch.problems.anisotropic import rest_of
 from perceptron_torch.theory import descent, features, spectral, spectral_descent
 from perceptron_torch.theory.labels import Labels
+from tests.helpers import problem_of
 
 # Teacher, a, b, P and the noise, at N = 200.
 CASES = {
@@ -24,7 +24,7 @@ CASES = {
 
 def case(name):
     teacher, a, b, count, noise = CASES[name]
-    return choose_problem(teacher, Linear(), PowerLaw(a, b), n=200, **noise), count
+    return problem_of(teacher, Linear(), PowerLaw(a, b), n=200, **noise), count
 
 
 def results(problem, fit):
@@ -62,7 +62,7 @@ def test_the_penalty_that_is_best_on_the_noisy_labels(name, expected):
 
 def test_three_blocks_of_eigenvalues_give_several_descents():
     inputs = Correlated(np.repeat([1, 1e-2, 1e-4], 60))
-    problem = choose_problem(Linear(), Linear(), inputs, n=180, output_noise=0.5)
+    problem = problem_of(Linear(), Linear(), inputs, n=180, output_noise=0.5)
     errors = [problem.clean_error(spectral.ridge(problem.modes, P, 0)) for P in (32, 62, 83, 122)]
     assert errors == pytest.approx([0.3724608487, 0.6857291043, 0.5512541332, 1.389984295], 1e-7)
 
@@ -107,9 +107,9 @@ def test_on_white_inputs_the_contour_gives_the_marchenko_pastur_path(alpha, step
 def test_random_features(n, activation, order, expected):
     directions = np.sin(np.outer(np.arange(1, n + 1), np.arange(1, 31) ** 2))
     directions /= np.linalg.norm(directions, axis=1, keepdims=True)
-    teacher, weights = Profile.of(Tanh(2)), np.full((1, 30), 30**-0.5)
+    teacher, weights = PiecewiseSmooth.of(Tanh(2)), np.full((1, 30), 30**-0.5)
     moments = features.random_feature_moments(
-        directions, Profile.of(activation), weights, teacher, order
+        directions, PiecewiseSmooth.of(activation), weights, teacher, order
     )
     fit = spectral.ridge(features.modes_of(*moments, Labels(teacher)), 80, 0.01)
     assert (fit.test_error, fit.learning_error) == pytest.approx(expected, rel=1e-6)

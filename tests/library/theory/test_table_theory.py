@@ -6,8 +6,8 @@ import threadpoolctl
 from sklearn import datasets
 
 from perceptron_torch import data_curve
-from perceptron_torch.overlays import table as overlay
-from perceptron_torch.problems.table import Table
+from perceptron_torch.methods.least_squares import overlay_table as overlay
+from perceptron_torch.problems.table.problem import Table
 from perceptron_torch.theory import table_rows, table_spectral
 from perceptron_torch.trainers import Pseudoinverse, Ridge
 

@@ -10,18 +10,11 @@ import torch
 from matplotlib.figure import Figure
 from torch import nn
 
-from perceptron_torch import (
-    Committee,
-    SettingError,
-    Student,
-    _pace,
-    data_curve,
-    learning_curve,
-    trainers,
-)
-from perceptron_torch._streams import Streams
+from perceptron_torch import Committee, SettingError, Student, data_curve, learning_curve, trainers
+from perceptron_torch._base import progress
+from perceptron_torch._base.streams import Streams
 from perceptron_torch.activations import Erf, Linear, PiecewiseLinear, ReLU, Sign, Tanh
-from perceptron_torch.averages import gaps, mean_and_error
+from perceptron_torch.results.averages import gaps, mean_and_error
 from perceptron_torch.trainers import Backprop
 from tests.helpers import assert_same_values, job_of
 
@@ -84,7 +77,7 @@ def test_a_curve_is_sgd_on_its_examples(inputs):
     curve = curve_of(trainer, Tanh(2), ERF, save_weights=True, **options)
     job = job_of(Tanh(2), ERF, trainer, teacher_units=2, student_units=3, n=12, **options)
     streams = Streams(0, range(2, 3), torch.device("cpu"), torch.float64)
-    examples = job.procedure.problem.source(streams, 48).training_set
+    examples = job.method.problem.source(streams, 48).training_set
     S, y = examples.inputs[0], examples.targets[0]
     expected = by_sgd(curve.student(1 / 12, run=2), S[1:], y[1:], 0.4, 0.8)
     assert_same_layers(curve.student(4, run=2), expected)
@@ -120,7 +113,7 @@ def test_every_run_starts_at_the_same_order_parameters(solver, units):
         matrix, i, k = metric.split("_")
         start = {"R": 0.4 / 2, "Q": 1 / 4}[matrix] * (i == k)
         np.testing.assert_allclose(curve.values(metric), start, atol=1e-9)
-    assert curve.outline.teacher_informed
+    assert curve.info.teacher_informed
 
 
 @pytest.mark.parametrize("solver", ["explicit", "chain"])
@@ -130,7 +123,7 @@ def test_a_random_start_knows_nothing_of_the_teacher(solver):
     cosines = 2 * math.sqrt(12) * curve.values("R_1_1")  # of variance 1, on a sphere
     assert abs(cosines.mean()) < 4 / 20
     assert abs(cosines.var() - 1) < 4 * math.sqrt(2) / 20
-    assert not curve.outline.teacher_informed
+    assert not curve.info.teacher_informed
 
 
 @pytest.mark.slow
@@ -218,8 +211,8 @@ def test_float32_changes_a_curve_only_by_rounding(engine, inputs):
 def test_progress_is_reported_between_the_loads():
     job, shares = job_of(ERF, ERF, Backprop(), alphas=100, n=12), []
     streams = Streams(0, range(1), torch.device("cpu"), torch.float64)
-    with _pace.heard_by(lambda share, of: shares.append(share)):
-        list(job.procedure.path(job.procedure.problem.source(streams, 1200)))
+    with progress.heard_by(lambda share, of: shares.append(share)):
+        list(job.method.path(job.method.problem.source(streams, 1200)))
     assert shares == sorted(shares)
     assert shares[0] < 0.1 < 0.9 < shares[-1] <= 1
 

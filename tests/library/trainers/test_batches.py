@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader, TensorDataset
 
 from perceptron_torch import Readout, SettingError, Student
 from perceptron_torch.activations import Tanh
-from perceptron_torch.solvers import triangle
+from perceptron_torch.solvers.least_squares import streaming_qr
 from perceptron_torch.trainers import Pseudoinverse, Ridge
 from tests.helpers import problem
 from tests.library.trainers.test_any_tensors import exact_minimum_norm, seeds
@@ -23,7 +23,7 @@ from tests.library.trainers.test_any_tensors import exact_minimum_norm, seeds
 def small_blocks():
     """So that a few rows already take many updates of the triangle."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(triangle, "_ROWS_AT_ONCE", 5)
+        patch.setattr(streaming_qr, "_ROWS_AT_ONCE", 5)
         yield
 
 

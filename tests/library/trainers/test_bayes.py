@@ -8,7 +8,7 @@ import scipy.stats
 from torch.testing import assert_close
 
 from perceptron_torch import learning_curve
-from perceptron_torch.rows import mean_and_error
+from perceptron_torch.results.averages import mean_and_error
 from perceptron_torch.trainers import Iterated, MessagePassing
 from tests.helpers import SIGNS, assert_agrees, design, problem, theory
 

@@ -12,11 +12,11 @@ import pytest
 import torch
 
 from perceptron_torch import SettingError, learning_curve, rules
-from perceptron_torch._streams import Purpose, Streams
+from perceptron_torch._base.streams import Purpose, Streams
 from perceptron_torch.activations import Erf, Linear, ReLU, Tanh
+from perceptron_torch.results.verdict import critical_t
 from perceptron_torch.selection import Orthogonal, Pool
 from perceptron_torch.trainers import Iterated, Online, Pseudoinverse
-from perceptron_torch.verdict import critical_t
 from tests.helpers import SIGNS, assert_same_values, job_of
 
 
@@ -153,7 +153,7 @@ def test_the_streams_are_numpys_for_a_list_of_keys(seed):
 
 
 def test_the_kernels_draw_numpys_words():
-    from perceptron_torch.solvers.compiled.kernels import bits
+    from perceptron_torch.engines.compiled.kernels import bits
 
     draw = numba.njit(lambda state, words: bits.draw(state, words))
     generators = [np.random.default_rng(seed) for seed in range(20)]
@@ -170,7 +170,7 @@ def test_divergence_is_reported():
 
 def method_of(trainer, size, setting=SIGNS, **options):
     runs, alpha = {"small": (2, 1), "large": (100, 200)}[size]
-    return job_of(*setting, trainer, [alpha], runs=runs, n=50, **options).procedure.method
+    return job_of(*setting, trainer, [alpha], runs=runs, n=50, **options).method.solver
 
 
 @pytest.mark.parametrize(
@@ -197,7 +197,7 @@ def test_the_choice(trainer, options, when_small, when_large):
 def test_a_rule_without_a_tape_runs_eagerly_and_a_long_job_says_why():
     short = learning_curve(*SIGNS, Online(Averaging()), n=5, runs=1, alphas=1)
     assert (short.engine, [note for note in short.notes if "eager" in note]) == ("eager", [])
-    (note,) = job_of(*SIGNS, Online(Averaging()), [200], n=50).procedure.notes
+    (note,) = job_of(*SIGNS, Online(Averaging()), [200], n=50).method.notes
     assert "eager loop ran: this setting calls mean" in note
 
 
@@ -287,7 +287,7 @@ def test_a_damaged_cache_is_replaced(tmp_path):
 
 
 def test_a_kernels_name_in_the_cache_follows_the_constants_that_it_freezes():
-    from perceptron_torch.solvers.compiled.kernels import kernel
+    from perceptron_torch.engines.compiled.kernels import kernel
 
     def name_with(block):
         function = eval("lambda: BLOCK", {"BLOCK": block, "__name__": __name__})

@@ -8,8 +8,8 @@ from sklearn.linear_model import LogisticRegression, PoissonRegressor, QuantileR
 from sklearn.svm import SVC, LinearSVC
 
 from perceptron_torch import Readout, SettingError, Student, losses
-from perceptron_torch.convexity.function import LossFunction
 from perceptron_torch.losses import Absolute, Hinge, Logistic, Squared
+from perceptron_torch.theory.convexity.function import LossFunction
 from perceptron_torch.trainers import EmpiricalRisk, MaximalStability, Ridge
 
 N, PENALTY = 12, 0.1

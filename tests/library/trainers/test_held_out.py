@@ -11,7 +11,7 @@ from torch.testing import assert_close
 from perceptron_torch import Readout, SettingError, Student, learning_curve
 from perceptron_torch.activations import Linear, Sign, Tanh
 from perceptron_torch.metrics import learning_error
-from perceptron_torch.solvers.held_out import split
+from perceptron_torch.solvers.descent.held_out import split
 from perceptron_torch.trainers import Adaline, EarlyStopping
 from tests.helpers import assert_same_values, problem
 from tests.library.test_devices import on_pretend_device

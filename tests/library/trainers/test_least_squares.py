@@ -11,7 +11,7 @@ from torch.testing import assert_close
 
 from perceptron_torch import Readout, SettingError, Student, learning_curve
 from perceptron_torch.activations import Erf, Linear, PiecewiseLinear, Sign, Tanh
-from perceptron_torch.solvers import least_squares
+from perceptron_torch.solvers.least_squares import nested
 from perceptron_torch.trainers import Pseudoinverse, Restricted, Ridge
 from tests.helpers import assert_agrees, assert_same_values, design, problem
 
@@ -89,7 +89,7 @@ def test_shared_factors_equal_one_decomposition_per_load(n, penalty, is_restrict
         penalty,
         targets.abs() < 0.85 if is_restricted else None,
     )
-    fast, plain = least_squares.solve_nested(*arguments), least_squares.solve_each(*arguments)
+    fast, plain = nested.solve_nested(*arguments), nested.solve_each(*arguments)
     assert ((fast - plain).norm(dim=-1) <= 1e-6 * plain.norm(dim=-1) + 1e-12).all()
 
 

@@ -8,7 +8,7 @@ from torch.testing import assert_close
 
 from perceptron_torch import Readout, SettingError, Student, learning_curve
 from perceptron_torch.activations import Linear, Tanh
-from perceptron_torch.solvers.leave_one_out import LeaveOneOut
+from perceptron_torch.solvers.least_squares.leave_one_out import LeaveOneOut
 from perceptron_torch.trainers import Ridge
 from tests.helpers import assert_same_values, problem, theory
 from tests.library.test_devices import on_pretend_device

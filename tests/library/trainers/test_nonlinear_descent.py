@@ -11,7 +11,7 @@ from torch.testing import assert_close
 from perceptron_torch import Readout, Student, Teacher, learning_curve, predicted_curve
 from perceptron_torch.activations import Erf, Linear, PiecewiseLinear, ReLU, Sign, Tanh
 from perceptron_torch.metrics import generalization_error
-from perceptron_torch.solvers.gradient.written_out import WrittenOut
+from perceptron_torch.solvers.descent.analytic_gradient import AnalyticGradient
 from perceptron_torch.trainers import Adaline, EarlyStopping, Pseudoinverse
 from tests.helpers import assert_agrees, job_of, problem
 
@@ -44,8 +44,8 @@ def test_the_shortcuts_follow_plain_descent_step_for_step(student, trainer):
 
 
 def test_strides_take_few_gradients(monkeypatch, rng):
-    gradients, move_at = [], WrittenOut.move_at
-    monkeypatch.setattr(WrittenOut, "move_at", lambda *a: gradients.append(1) or move_at(*a))
+    gradients, move_at = [], AnalyticGradient.move_at
+    monkeypatch.setattr(AnalyticGradient, "move_at", lambda *a: gradients.append(1) or move_at(*a))
     fit = EarlyStopping(1e-3).fit(*problem(rng, Tanh(), Tanh(), 20, 60))
     assert len(gradients) < fit.steps / 3
 
@@ -122,7 +122,7 @@ def test_a_readout_with_a_bias_reaches_the_same_minimum(rng):
     ],
 )
 def test_newton_steps_serve_only_where_no_path_is_asked_for(student, trainer, method):
-    assert job_of(Tanh(), student, trainer, [2]).procedure.method == method
+    assert job_of(Tanh(), student, trainer, [2]).method.solver == method
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from torch.testing import assert_close
 from perceptron_torch import SettingError, Student, learning_curve, rules
 from perceptron_torch.activations import Linear, Sign, Tanh
 from perceptron_torch.examples import Gaussian, Ising
-from perceptron_torch.rows import mean_and_error
+from perceptron_torch.results.averages import mean_and_error
 from perceptron_torch.rules import ExpectedStability, Rule, State
 from perceptron_torch.selection import Orthogonal, Pool, Random
 from perceptron_torch.trainers import Online

@@ -1,0 +1,1 @@
+"""What all the rest stands on: checks, arrays, devices, random streams, integrals and names."""

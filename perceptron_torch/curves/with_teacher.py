@@ -1,0 +1,142 @@
+"""The library's two entry points: a simulated curve with its theory, and the theory alone."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from .._base import checks
+from .._base.loads import Loads, parse_loads
+from ..activations import Activation
+from ..examples.base import Inputs
+from ..methods.predict import predict
+from ..problems import choose_problem
+from ..problems.setting import Setting
+from ..results.rows import or_none
+from ..results.theory import THEORY, Theory
+from ..simulation.jobs import Job
+from ..simulation.plan import RunContext
+from ..trainers.base import Trainer
+from .curve import Curve
+from .running import curve_of
+
+
+def learning_curve(
+    teacher: Activation,
+    student: Activation,
+    trainer: Trainer,
+    *,
+    alphas: Loads,
+    n: int = 100,
+    runs: int = 200,
+    seed: int = 0,
+    inputs: Inputs | str = "ising",
+    output_noise: float = 0.0,
+    flip: float = 0.0,
+    test_examples: int = 0,
+    save_weights: bool = False,
+    device: torch.device | str = "cpu",
+    dtype: torch.dtype | str = torch.float64,
+    memory_gb: float = 2.0,
+    progress: bool | str = "auto",
+    engine: str = "auto",
+    teacher_units: int = 1,
+    student_units: int = 1,
+) -> Curve:
+    """Simulate a learning curve. Its theory is computed when the curve is first asked for it.
+
+    Where your own code takes part, the theory is computed at once, before that code can change.
+
+    Args:
+        teacher: The teacher's activation g*, such as `Tanh(gain=5)`, or any elementwise function.
+        student: The student's activation g, likewise.
+        trainer: One of `trainers`, or any object with such a `fit`.
+        alphas: The loads α = P/N: a number, a list, or a grid such as "0.1..4/40" or
+            "0.1..100/30/log". P is rounded to a whole number of examples.
+        n: The number of inputs N.
+        runs: Students at each load. Each run has its own teacher and examples.
+        seed: Fixes teachers, inputs and noise. Under one seed, all trainers see the same.
+        inputs: "ising", "gaussian", a distribution from `examples`, or any object whose
+            `sample(P, N)` gives a tensor [P, N].
+        output_noise: The standard deviation of Gaussian noise on each label.
+        flip: The chance that a label is negated, before that noise.
+        test_examples: If not 0, adds the metric `test_error`, from so many fresh inputs. Features
+            and inputs with their own `sample` always have it, by default from 1000.
+        save_weights: Keep all weights, for `Curve.student` and `Curve.teacher`.
+        device: "cpu", "cuda", "cuda:K" or "auto".
+        dtype: Of inputs and weights: float32 or float64. Metrics are always float64.
+        memory_gb: The memory to stay within. It changes results only by rounding.
+        progress: Whether to show a bar. "auto" does so for long work in a terminal or a notebook.
+            Unless it is False, work of over a minute also says so, and what would shorten it.
+        engine: The loop of `Online`, `Iterated` and `Backprop`: "compiled" by numba, or "eager" in
+            torch. "auto" compiles where that pays. `Curve.engine` says which ran.
+        teacher_units: The teacher's hidden units, up to 16. More than one need `Backprop`.
+        student_units: The student's, likewise.
+
+    >>> from perceptron_torch.activations import Linear, Tanh
+    >>> from perceptron_torch.trainers import Pseudoinverse
+    >>> curve = learning_curve(Tanh(gain=5), Linear(), Pseudoinverse(), alphas=[0.5, 2])
+    >>> [row["verdict"] for row in curve.rows() if row["metric"] == "generalization_error"]
+    ['agrees', 'agrees']
+    """
+    extras = output_noise, flip, test_examples, teacher_units, student_units
+    problem = choose_problem(Setting(teacher, student, trainer, n, inputs, *extras))
+    options = RunContext.of(runs, seed, save_weights, device, dtype, memory_gb, engine=engine)
+    return curve_of(Job(problem, trainer, alphas, options), progress)
+
+
+def predicted_curve(
+    teacher: Activation,
+    student: Activation,
+    trainer: Trainer,
+    *,
+    alphas: Loads,
+    output_noise: float = 0.0,
+    flip: float = 0.0,
+    inputs: Inputs | str = "gaussian",
+    n: int = 1000,
+    teacher_units: int = 1,
+    student_units: int = 1,
+) -> list[dict[str, Any]]:
+    """The N → ∞ curve alone, as rows of `alpha`, `metric`, `curve` and `value`.
+
+    `curve` is "theory", or the name of a reference that only approximates or bounds the trainer.
+    Where there is neither, a `SettingError` says why. `plot` draws the rows.
+
+    Args:
+        teacher: The teacher's activation.
+        student: The student's activation.
+        trainer: One of `trainers`, or your own with an `overlay`.
+        alphas: The loads, as for `learning_curve`, but not rounded.
+        output_noise: The standard deviation of Gaussian noise on each label.
+        flip: The chance that a label is negated, before that noise.
+        inputs: As for `learning_curve`.
+        n: The number of inputs. The values depend on it only for inputs with structure.
+        teacher_units: As for `learning_curve`.
+        student_units: Likewise.
+
+    >>> from perceptron_torch.activations import Linear
+    >>> from perceptron_torch.trainers import Pseudoinverse
+    >>> first = predicted_curve(Linear(), Linear(), Pseudoinverse(), alphas=0.5)[0]
+    >>> first["metric"], round(first["value"], 6)  # (1 − α)/2
+    ('generalization_error', 0.25)
+    """
+    loads = np.array(parse_loads(alphas))
+    if not 0 < loads[0] <= loads[-1] <= 1e6:
+        checks.refuse("alphas", alphas, "loads above 0, up to a million")
+    extras = output_noise, flip, 0, teacher_units, student_units
+    problem = choose_problem(Setting(teacher, student, trainer, n, inputs, *extras))
+    checked = Job(problem, trainer, loads, RunContext.of(), is_simulated=False)
+    theory = predict(checked.method, loads, torch.float64, points=0)
+    if not theory.lines:
+        raise checks.SettingError(" ".join(theory.notes))
+    return predicted_rows(theory, loads)
+
+
+def predicted_rows(theory: Theory, alphas: np.ndarray) -> list[dict[str, Any]]:
+    return [
+        {"alpha": float(alpha), "metric": metric, "curve": name, "value": or_none(value)}
+        for name in sorted(theory.lines, key=lambda name: name != THEORY)
+        for metric in theory.lines[name]
+        for alpha, value in zip(alphas, theory.at(alphas, metric, name), strict=True)
+    ]

@@ -1,0 +1,156 @@
+"""The loop of `stepping.ExplicitStudents`, compiled, for inputs ±1."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from torch import Tensor
+from torch.nn.functional import pad
+
+from ...._base.quadrature import Array
+from ...._base.streams import Purpose
+from ....problems.planted import TeacherSource
+from ....selection import Orthogonal, Selection
+from ....solvers.online import TINY, BoundRule
+from ...online import MEASURE_EVERY, blocks, starting_weights
+from ..step import RecordedStep, Row
+from ..tape import Tape
+from . import bits, helper, kernel, queries, signs
+from .player import play
+
+_MOST_STEPS, _MOST_SIGNS = 1024, 2**18  # of a run in one call, between which Ctrl-C is heard
+_MOST_LANES, _CACHE_BYTES = 32, 32_768
+
+
+class _Runs(NamedTuple):
+    V: Array  # √N·W [runs, padded N]
+    teacher: Array  # likewise
+    Q: Array  # [runs]
+    R: Array
+    generators: Array  # the states of those that draw the inputs
+    n: int
+
+
+class _Lanes(NamedTuple):
+    """The students that step together. Their weights lag by one step, which waits here."""
+
+    rows: Array  # of the tape
+    examples: Array  # int8 [2, lanes, padded N]: this step's and the last, in turns
+    words: Array  # the same memory, as uint64
+    mask: Array
+    sizes: Array  # of the last step, [lanes]
+    drawn: Array  # the random words of one student's step
+    candidates: Array  # the same memory, as bytes [candidates, ·]
+
+
+class CompiledStudents:
+    def __init__(
+        self, source: TeacherSource, bound: BoundRule, selection: Selection, step: RecordedStep
+    ) -> None:
+        self.source, self.bound, self.step, self.seen = source, bound, step, 0
+        n = bound.n
+        weights = starting_weights(source, bound), source.teacher_weight
+        V, teacher = map(_padded, weights)
+        generators = bits.states_of(source.streams.generators(Purpose.INPUTS))
+        self.runs = _Runs(V, teacher, np.empty(len(V)), np.empty(len(V)), generators, n)
+        self.scratch = queries.scratch_for(n) if isinstance(selection, Orthogonal) else None
+
+        # Students step together for the tape's sake, but no more than the CPU's cache holds.
+        lanes = min(max(_CACHE_BYTES // V[0].nbytes, 1), _MOST_LANES)
+        examples, sizes = np.zeros((2, lanes, V.shape[1]), np.int8), np.zeros(lanes, V.dtype)
+        words, mask = examples.view(np.uint64), signs.mask_of(n)
+        drawn = np.empty(selection.candidate_count * math.ceil(n / 64), np.uint64)
+        candidates = drawn.view(np.uint8).reshape(selection.candidate_count, -1)
+        self.lanes = _Lanes(step.tape.rows(lanes), examples, words, mask, sizes, drawn, candidates)
+        self.block = min(max(_MOST_SIGNS // (len(candidates) * n), 1), _MOST_STEPS)
+
+    def advance_to(self, count: int) -> Tensor:
+        """The weights W [runs, N] after `count` examples in all."""
+        source, step, n = self.source, self.step, self.bound.n
+        for seen, steps in blocks(self.seen, count, self.block, source.count):
+            draws, sines = (
+                step.draws(source.streams, steps),
+                self.bound.scheduled_sines(seen, steps),
+            )
+            _learn(step.tape, self.runs, self.lanes, draws, sines, seen, self.scratch)
+        self.seen = count
+        return source.teacher_weight.new_tensor(self.runs.V[:, :n]) / math.sqrt(n)
+
+
+def _padded(weight: Tensor) -> Array:
+    """In torch's memory, which starts where a vector load is fastest."""
+    return pad(weight, [0, -weight.shape[1] % signs.PADDING]).numpy()
+
+
+@kernel
+def _learn(
+    tape: Tape, runs: _Runs, group: _Lanes, draws: Array, sines: Array, seen: int, scratch: Any
+) -> None:
+    """One block of steps, each with its scheduled sine."""
+    rows, examples, words, mask, sizes, drawn, candidates = group
+    n, root = runs.n, runs.V.dtype.type(math.sqrt(runs.n))
+    h, x = rows[Row.FIELD.value], rows[Row.TEACHER_FIELD.value]
+    Q, R, F = rows[Row.Q.value], rows[Row.R.value], rows[tape.result]
+    is_query = len(candidates) > 1 or scratch is not None
+    for first in range(0, len(runs.V), len(sizes)):
+        these = slice(first, first + len(sizes))
+        V, teacher, generators = runs.V[these], runs.teacher[these], runs.generators[these]
+        lanes = len(V)
+        for k in range(lanes):
+            Q[k], R[k] = runs.Q[first + k], runs.R[first + k]
+        for i in range(len(sines)):
+            now, last, now_as_words = examples[i & 1], examples[~i & 1], words[i & 1]
+            is_measured = (seen + i) % MEASURE_EVERY == 0
+            if is_measured or is_query:
+                _catch_up(V, sizes, last)
+            if is_measured:
+                for k in range(lanes):
+                    Q[k], R[k] = signs.measure(V[k], teacher[k], n)
+            for k in range(lanes):
+                bits.draw(generators[k], drawn)
+                chosen = 0
+                if len(candidates) > 1:
+                    chosen = _least_sure(V[k], candidates, mask, now_as_words[k], now[k])
+                signs.unpack(candidates[chosen], mask, now_as_words[k])
+                if scratch is not None:
+                    queries.make_orthogonal(V[k], now[k], n, scratch)
+            for k in range(lanes):
+                own, teachers = signs.add_and_dot(V[k], sizes[k], last[k], teacher[k], now[k])
+                h[k], x[k] = own / n, teachers / root
+
+            load = (seen + i) / n
+            for k in range(lanes):
+                Q[k] = np.maximum(Q[k], TINY)
+            rows[Row.LOAD.value].fill(load)
+            rows[Row.SINE.value].fill(sines[i])
+            for kind in range(len(draws)):
+                for k in range(lanes):
+                    rows[Row.DRAWS.value + kind, k] = draws[kind, first + k, i]
+            play(tape.code, rows, lanes)
+            for k in range(lanes):
+                sizes[k] = size = F[k]
+                Q[k] += 2 / n * size * (h[k] + size / 2)
+                R[k] += 1 / n * size * x[k]
+        _catch_up(V, sizes, examples[~len(sines) & 1])
+        for k in range(lanes):
+            runs.Q[first + k], runs.R[first + k] = Q[k], R[k]
+
+
+@helper
+def _catch_up(V: Array, sizes: Array, last: Array) -> None:
+    """Take the step that waits."""
+    for k in range(len(V)):
+        signs.add(V[k], sizes[k], last[k])
+        sizes[k] = 0
+
+
+@helper
+def _least_sure(weight: Array, candidates: Array, mask: Array, words: Array, example: Array) -> int:
+    """The first candidate of least |h|. `words` and `example` are two views of a spare row."""
+    chosen, least = 0, np.inf
+    for candidate in range(len(candidates)):
+        signs.unpack(candidates[candidate], mask, words)
+        field = abs(signs.dot(weight, example))
+        if field < least:
+            chosen, least = candidate, field
+    return chosen

@@ -1,0 +1,63 @@
+"""All that the command line takes from the library beyond its public names. It may change."""
+
+# ruff: noqa: F401
+from ._base import checks
+from ._base.loads import parse_loads
+from ._base.quadrature import Array, PiecewiseSmooth
+from ._base.quantities import (
+    EFFECTIVE_LOAD,
+    EXAMPLES,
+    LEARNING_ERROR,
+    LOAD,
+    OVERLAP,
+    PROJECTION,
+    Axis,
+    Scale,
+    metric_named,
+)
+from ._base.streams import fingerprint_of_draws
+from .activations import Activation
+from .curves.with_teacher import predicted_rows
+from .problems import choose_problem
+from .problems.base import Problem
+from .problems.table.common import require_size, some
+from .problems.table.problem import Table
+from .results.advice import advice
+from .results.averages import GEOMETRIC_MEAN, MEAN, gaps, linearised, mean_and_error
+from .results.info import COMPILED, EAGER, CurveInfo
+from .results.rows import or_none
+from .results.theory import THEORY, Theory
+from .results.verdict import DIFFERS, FALSE_ALARM, NO_THEORY, critical_t
+from .results.views import lettering, panels, plotting
+from .results.views.cells import (
+    margin_of,
+    number,
+    percent,
+    span,
+    spread,
+    tally,
+    was_tested,
+    with_error,
+)
+from .results.views.drawing import COLOURS
+from .results.views.lettering import literal
+from .results.views.progress import Display, Wait
+from .results.views.series import (
+    TRAJECTORIES,
+    Series,
+    View,
+    across,
+    axes_of,
+    default_metrics,
+    own_axis,
+    predicted_lines,
+    series_of,
+    traces,
+)
+from .simulation.chunks import Chunk, join
+from .simulation.forecast import Forecast
+from .simulation.jobs import Job
+from .simulation.plan import RunContext
+from .simulation.shortening import FOR_THEORY
+from .theory import realizable, restricted, ridge
+from .theory.labels import Labels

@@ -1,0 +1,1 @@
+"""Empirical risk and maximal stability."""

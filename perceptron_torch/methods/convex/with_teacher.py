@@ -1,0 +1,155 @@
+"""How empirical risk and maximal stability learn from a teacher, load after load."""
+
+import threading
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..._base import checks, progress
+from ..._base.arrays import as_numpy
+from ..._base.quadrature import Array
+from ..._base.quantities import (
+    LEAST_STABILITY,
+    MISCLASSIFIED,
+    PENALTY,
+    SUPPORT_VECTORS,
+    TEST_LOSS,
+    TRAINING_LOSS,
+)
+from ...activations import Linear, Sign
+from ...losses import Hinge, Loss
+from ...problems.anisotropic import Anisotropic
+from ...problems.base import Examples
+from ...problems.planted import Planted, TeacherSource
+from ...problems.sampled import ScoredByTesting
+from ...solvers.convex import minimise
+from ...solvers.convex.hard_margin import widest_margin
+from ...theory.convex.channel import OutputChannel
+from ...theory.convex.curves import best_penalties
+from ...theory.convex.equations import WHITE, CovarianceSpectrum, Equations, Solution
+from ...theory.convexity.shapes import LossStructure
+from ...trainers.empirical_risk import EmpiricalRisk, checked_shape, uncertified_because
+from ...trainers.maximal_stability import MaximalStability
+from ..base import Method, Snapshot, Values, method_of
+
+_ONE_SEARCH = threading.Lock()  # chunks run side by side, and all want the best penalties
+
+
+class ConvexMethod(Method[Any, Planted]):
+    """What both share: the loss on this teacher's labels, and its equations."""
+
+    copies, gram_matrices, threaded, chunk_bytes = 5, 4, True, 200e6
+    is_judged_by_scatter = True
+    shape: LossStructure
+
+    def take_loss(self, loss: Loss) -> None:
+        labels = self.problem.labels
+        clean = labels.teacher(np.linspace(-4, 4, 200))
+        signs, noise = np.transpose(labels.signs)[0], labels.output_noise * np.array([-3, 0, 3])
+        typical = torch.tensor(np.add.outer(np.outer(signs, clean), noise)).ravel()
+        self.shape = checked_shape(loss, typical)
+
+    def more_bytes(self) -> int:
+        """The Hessian is N × N also for fewer examples, and each kink has its own variables."""
+        kinks = (
+            max(len(section.kinks) for section in self.shape.sections)
+            if self.shape.is_convex
+            else 0
+        )
+        count, n = self.counts[-1], self.problem.n
+        return 8 * (4 * min(3 * count, n) ** 2 + 40 * count * (1 + kinks))
+
+    @cached_property
+    def channel(self) -> OutputChannel:
+        problem = self.problem
+        return OutputChannel(self.shape, problem.labels, type(problem.teacher) is Sign)
+
+    def equations(self) -> Equations:
+        if not isinstance(self.problem, Anisotropic):
+            return Equations(self.channel, WHITE)
+        return Equations(
+            self.channel, CovarianceSpectrum(*self.problem.present_modes, 1 / self.problem.n)
+        )
+
+
+@method_of(EmpiricalRisk, Planted)
+class RiskMethod(ConvexMethod):
+    trainer: EmpiricalRisk
+
+    def prepare(self) -> None:
+        problem, penalty = self.problem, self.trainer.penalty
+        self.take_loss(self.trainer.loss)
+        self.unconverged_runs = uncertified_because(self.shape, penalty)
+        self.teacher_informed = penalty == "optimal"
+        self.has_gaussian_fields = not isinstance(problem, ScoredByTesting)
+        if self.teacher_informed and (self.shape.why_unsolved or not self.has_gaussian_fields):
+            cause = self.shape.why_unsolved or "on these inputs there is no theory"
+            checks.refuse("penalty", penalty, f"a number, since {cause}")
+        if penalty == 0 and self._is_always_separable():
+            raise checks.SettingError(
+                "penalty=0 leaves no minimiser, or no single one, since this teacher's examples "
+                "are always separable: use a penalty above 0, or trainer=MaximalStability()"
+            )
+        if type(problem.student) not in (Linear, Sign):
+            self.notes.append("The loss sees the student's field, before its activation.")
+
+    def path(self, source: TeacherSource) -> Iterator[Snapshot]:
+        X, y, weight = source.training_set.X, source.training_set.targets, None
+        with progress.once(), _ONE_SEARCH:
+            penalties = self.penalties
+        for count, penalty in zip(self.counts, penalties.tolist(), strict=True):
+            solution = minimise(self.shape, X[:, :count], y[:, :count], penalty, False, weight)
+            weight = solution.weight
+            metrics = self._metrics(X[:, :count], y[:, :count], weight, source)
+            chosen: dict[str, Values] = {PENALTY: penalty} if self.teacher_informed else {}
+            yield Snapshot(weight, metrics | chosen, solution.certified)
+
+    @cached_property
+    def penalties(self) -> Array:
+        """At the curve's own loads."""
+        return self.penalties_at(self.loads)
+
+    def penalties_at(self, alphas: Array) -> Array:
+        def error(solution: Solution) -> float:
+            metrics = self.problem.metrics_at(np.array(solution.R), np.array(solution.D))
+            return float(metrics[self.problem.primary_metric])
+
+        if self.trainer.penalty == "optimal":
+            return best_penalties(self.equations(), alphas.tolist(), error)
+        return np.full(len(alphas), float(self.trainer.penalty))
+
+    def _metrics(
+        self, X: Tensor, y: Tensor, weight: Tensor, source: TeacherSource
+    ) -> dict[str, Values]:
+        h = self.shape.on_kinks((weight.unsqueeze(1) @ X.mT).squeeze(1), y)
+        metrics: dict[str, Values] = {TRAINING_LOSS: self.shape.loss.value(h, y).mean(1)}
+        if self.has_gaussian_fields and not self.shape.why_unsolved:
+            # As for the generalization error, a run's own R and D give it exactly.
+            metrics[TEST_LOSS] = self.channel.test_loss(*map(as_numpy, source.measure(weight)))
+        if self.problem.has_sign_labels:
+            metrics[MISCLASSIFIED] = (y * h <= 0).double().mean(1)
+        return metrics
+
+    def _is_always_separable(self) -> bool:
+        labels, x = self.problem.labels, np.linspace(-4, 4, 200)
+        wanted = self.shape.wanted_signs(torch.tensor(labels.teacher(x))).numpy()
+        is_clean = self.has_gaussian_fields and not (labels.flip or labels.output_noise)
+        return is_clean and abs(wanted @ np.sign(x)) == len(x)
+
+
+@method_of(MaximalStability, Planted)
+class StabilityMethod(ConvexMethod):
+    unconverged_runs = "have no certified margin, as where the examples are not separable"
+
+    def prepare(self) -> None:
+        self.problem.require_sign_labels("trainer=MaximalStability")
+        self.take_loss(Hinge())
+
+    def learn(self, examples: Examples, source: TeacherSource) -> Snapshot:
+        solution, _, stability, support = widest_margin(examples.X, examples.targets, False)
+        metrics: dict[str, Values] = {LEAST_STABILITY: stability, SUPPORT_VECTORS: support}
+        return Snapshot(solution.weight, metrics, solution.certified)

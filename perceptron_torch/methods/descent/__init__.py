@@ -1,0 +1,1 @@
+"""Adaline and early stopping."""

@@ -1,0 +1,153 @@
+"""The theory of adaline and of early stopping."""
+
+import dataclasses
+
+import numpy as np
+import torch
+
+from ..._base.checks import SettingError
+from ..._base.quadrature import Array
+from ..._base.quantities import EPSILON, LEARNING_ERROR
+from ...activations import Linear, has_flats
+from ...problems.isotropic import Isotropic
+from ...results.info import NEWTON
+from ...theory import descent, finite_size, pseudoinverse, ridge
+from ...theory.labels import Moments
+from ...trainers.adaline import Adaline
+from ...trainers.descent import TIGHT_TOLERANCE
+from ...trainers.early_stopping import EarlyStopping
+from .. import samples
+from ..least_squares.overlay import chosen_line, exact_fit, field_moments, with_softened_pole
+from ..overlays import Findings, Prediction, overlay_of
+from .with_teacher import AdalineMethod, DescentMethod, EarlyStoppingMethod
+
+_RARE_FIELD = 2.6  # exceeded in size by 1% of the teacher's fields
+_DIVERGES = "at N → ∞ this step size diverges"
+OWN_STOPS = "each run stops where its own held-out examples say, and that scatter is not solved"
+
+
+@overlay_of(Adaline, Isotropic)
+def _adaline(method: AdalineMethod, alphas: Array) -> Findings:
+    """Plain and Newton steps from zero stay in the examples' span, so find the pseudoinverse."""
+    trainer, problem = method.trainer, method.problem
+    if trainer.optimizer is not torch.optim.SGD:
+        return "only plain gradient descent is known to find the pseudoinverse"
+    if trainer.tolerance > TIGHT_TOLERANCE:
+        return "with a tolerance above 1e-8, descent stops short of the pseudoinverse"
+    if type(problem.student) is Linear:
+        return _to_the_minimum(method, alphas)
+    try:
+        problem.require_inverse()
+    except SettingError:
+        return "descent has a known end only where the student has an inverse for every label"
+    if has_flats(problem.student):
+        return "where the student is flat, a label does not fix its field and descent can get stuck"
+    if not method.is_simulated and (doubt := _may_stop_short(method)):
+        return doubt
+    if problem.is_realizable:
+        return exact_fit(problem, alphas)
+    fit = exact_fit(problem, alphas)
+    values = {name: np.where(alphas < 1, value, np.nan) for name, value in fit.values.items()}
+    below_one = dataclasses.replace(fit, values=values)
+    beyond = "from α = 1 on, descent and the pseudoinverse minimise different errors"
+    return [below_one, beyond] if alphas[-1] >= 1 else below_one
+
+
+def _may_stop_short(method: AdalineMethod) -> str | None:
+    """In a simulation such runs show as unconverged, but a theory alone must foresee them."""
+    if method.solver != NEWTON:
+        return "max_steps may end the descent before the minimum, and its path is not solved"
+    problem = method.problem
+    labels = problem.teacher(torch.tensor([-_RARE_FIELD, _RARE_FIELD], dtype=torch.float64))
+    if not problem.student.inverse(labels).isfinite().all():  # type: ignore[operator]
+        return "many labels round to the student's limit, and so do not fix its field"
+    return None
+
+
+@overlay_of(EarlyStopping, Isotropic)
+def _early_stopping(method: EarlyStoppingMethod, alphas: Array) -> Findings:
+    trainer, problem = method.trainer, method.problem
+    if trainer.held_out:
+        return OWN_STOPS
+    if type(problem.student) is not Linear:
+        return "the path of gradient descent is solved for a linear student only"
+    if trainer.minimum is not None or trainer.optimizer is not torch.optim.SGD:
+        return "it needs plain gradient descent and the least-squares minimum"
+    if trainer.epsilon == 0:
+        return _to_the_minimum(method, alphas)
+    if trainer.step_size >= 2:
+        return _DIVERGES
+    moments, epsilon = problem.labels.moments, np.array([method.epsilon_at(x) for x in alphas])
+
+    def stopped(moments: Moments) -> dict[str, Array]:
+        paths = _Paths(method, alphas, moments)
+        return paths.metrics(paths.stopping_steps(epsilon))
+
+    paths = _Paths(method, alphas, moments)
+    steps = paths.stopping_steps(epsilon)
+    a = ridge.a_of_epsilon(moments, alphas, epsilon)
+    R, D = paths.order_parameters(steps)
+    least = pseudoinverse.learning_error(samples.with_typical_residual(problem, alphas), alphas)
+    light_tailed: dict[str, Array] = {LEARNING_ERROR: least + paths.excess(steps)}
+    modes = finite_size.fitted_modes(alphas * problem.n, problem.n)
+    nearby = [light_tailed, samples.over_samples(problem, alphas, modes, stopped)]
+    exact = with_softened_pole(problem, alphas, a, R, D, paths.metrics(steps), nearby)
+    starts_alike = finite_size.all_runs_start_alike(paths.excess(0 * steps), epsilon, modes)
+    start = Prediction({}, valid=starts_alike, caveat="some runs start below ε, and others above")
+
+    is_safe = finite_size.is_clear_of_the_pole(np.abs(alphas - 1) * problem.n)
+    is_safe |= finite_size.spares_the_softest_modes(epsilon, moments.residual, alphas * problem.n)
+    exact = dataclasses.replace(
+        exact,
+        lasting=[paths.metrics(other) for other in finite_size.neighbouring_steps(steps)],
+        valid=is_safe & np.asarray(exact.valid),
+    )
+    paper = problem.metrics_at(*ridge.order_parameters(field_moments(problem), alphas, a))
+    reference = Prediction(paper, "finite temperature")
+    return [exact, start, reference, *chosen_line(method, EPSILON, epsilon)]
+
+
+def _to_the_minimum(method: DescentMethod, alphas: Array) -> Findings:
+    """The pseudoinverse, or where the step limit comes first, the path at that step."""
+    if method.trainer.step_size >= 2:
+        return _DIVERGES
+    end, limit = exact_fit(method.problem, alphas), method.step_limit
+    if limit == descent.MAX_STEPS:
+        return end
+    paths = _Paths(method, alphas, method.problem.labels.moments)
+    first, last = np.zeros(len(alphas), dtype=int), np.full(len(alphas), limit)
+    is_cut, cut = paths.excess(last) > 1e-14 * paths.excess(first), paths.metrics(last)
+    values = {name: np.where(is_cut, cut[name], value) for name, value in end.values.items()}
+    return dataclasses.replace(end, values=values)
+
+
+class _Paths:
+    """A linear student's descent at each load. Arguments and results have one value per load."""
+
+    def __init__(self, method: DescentMethod, alphas: Array, moments: Moments) -> None:
+        self.problem, self.alphas, self.moments = method.problem, alphas, moments
+        self.step_limit, step_size = method.step_limit, method.trainer.step_size
+        self.paths = [
+            descent.Descent(Moments(slope, residual), alpha, step_size)
+            for slope, residual, alpha in np.broadcast(moments.slope, moments.residual, alphas)
+        ]
+
+    def stopping_steps(self, epsilon: Array) -> Array:
+        steps = [p.stopping_step(e) for p, e in zip(self.paths, epsilon, strict=True)]
+        return np.minimum(steps, self.step_limit)
+
+    def excess(self, steps: Array) -> Array:
+        """E_L − E_min."""
+        return np.array([p.excess(k) for p, k in zip(self.paths, steps, strict=True)])
+
+    def order_parameters(self, steps: Array) -> tuple[Array, Array]:
+        assert isinstance(self.problem.student, Linear)
+        points = [p.order_parameters(k) for p, k in zip(self.paths, steps, strict=True)]
+        R, D = np.transpose(points)
+        gain = self.problem.student.gain
+        return R / gain, D / gain**2
+
+    def metrics(self, steps: Array) -> dict[str, Array]:
+        least = pseudoinverse.learning_error(self.moments, self.alphas)
+        values = self.problem.metrics_at(*self.order_parameters(steps))
+        return values | {LEARNING_ERROR: least + self.excess(steps)}

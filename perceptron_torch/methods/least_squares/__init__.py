@@ -1,0 +1,1 @@
+"""The pseudoinverse and ridge."""

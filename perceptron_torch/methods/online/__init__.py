@@ -1,0 +1,1 @@
+"""One pass under any rule."""

@@ -1,0 +1,185 @@
+"""One stream of examples, past each load in turn."""
+
+import functools
+from collections.abc import Callable, Iterator
+
+import torch
+from torch import Tensor
+
+from ..._base import checks
+from ..._base.arrays import as_numpy
+from ..._base.divergence import BLOWN_UP, typical_fields
+from ..._base.quadrature import Array
+from ..._base.quantities import EXAMPLE_WEIGHT
+from ..._base.streams import PAGE_BYTES
+from ...activations import Activation, require_gradient
+from ...engines import chain
+from ...engines.compiled.step import RecordedStep
+from ...engines.compiled.tape import NotRecordable
+from ...engines.online import ExplicitStudents, Students
+from ...examples import Gaussian
+from ...metrics import OrderParameters
+from ...problems.isotropic import Isotropic
+from ...problems.planted import TeacherSource
+from ...results.info import COMPILED
+from ...rules import ExpectedStability, GradientDescent, State, takes_fields
+from ...selection import has_own_choose
+from ...solvers.online import BLOCK, TINY, BoundRule, schedule_of
+from ...trainers._rule_checks import check_rule, remembering_nothing
+from ...trainers.online import Online, require_finite, steps_have_blown_up
+from ..base import Circumstances, MemoryEstimate, Method, Snapshot, Trace, flip_notes, method_of
+from ..stepwise import choose
+
+_STABILITIES = torch.linspace(-3, 3, 121, dtype=torch.float64)
+
+
+@method_of(Online, Isotropic)
+class OnlineMethod(Method[Online, Isotropic]):
+    keeps_examples = False
+    has_compiled_loop = True
+    unconverged_runs = BLOWN_UP
+    is_random = False  # whether the rule draws random numbers
+    _step: RecordedStep | None = None  # for that loop
+
+    def prepare(self) -> None:
+        rule, problem = self.trainer.rule, self.problem
+        self.teacher_informed = rule.needs_overlap
+        self.may_be_chaotic = isinstance(rule, GradientDescent)
+        self.has_weights = self.trainer.solver != "chain"
+        self.trace_size = len(_STABILITIES) if problem.has_sign_teacher else 0
+        if rule.needs_sign_labels:
+            problem.require_sign_labels(f"rule={rule}")
+        if takes_fields(rule):
+            _require_revealed_field(problem)
+        if isinstance(rule, GradientDescent):
+            require_gradient(problem.student)
+        if self.trainer.solver == "chain":
+            if not isinstance(problem.inputs, Gaussian) or problem.n < 2:
+                checks.refuse("solver", "chain", "it with inputs=Gaussian() and n of at least 2")
+            if has_own_choose(self.trainer.selection):
+                checks.refuse("solver", "chain", "explicit for a selection with its own choose")
+        if problem.test_examples:
+            self.require_weights()
+        last = self.loads[-1]
+        loads = (0.0, last - 1 / problem.n) if self.is_simulated else (last / 100, last)
+        knows_R = rule.needs_overlap or not self.is_simulated
+        labels = _typical_labels(problem.teacher, problem.output_noise, torch.empty(0))
+        self.is_random = check_rule(rule, problem.student, labels, loads, knows_R)
+        if isinstance(rule, ExpectedStability):
+            self.notes = flip_notes(rule.flip, problem.flip, "rule")
+
+    def choose_method(self, circumstances: Circumstances) -> None:
+        if not self.is_simulated:
+            return
+        problem, selection = self.problem, self.trainer.selection
+        dtype = circumstances.dtype if self.has_weights else None
+        numbers = circumstances.runs * selection.candidate_count * (problem.n if dtype else 50)
+
+        def record() -> RecordedStep:
+            if self.is_random:
+                raise NotRecordable("draws random numbers")
+            bound = self._bound(problem.student)
+            return RecordedStep(problem, bound, selection, dtype, self.counts[-1])
+
+        self._step, notes = choose(
+            circumstances,
+            record,
+            eager_seconds=self.counts[-1] * (50e-6 + 1.5e-9 * numbers),
+        )
+        self.solver, self.notes = COMPILED if self._step else "", self.notes + notes
+        self.isolates_runs = self._step is not None
+
+    def require_weights(self) -> None:
+        if not self.has_weights:
+            checks.refuse("solver", "chain", "explicit for save_weights or test_examples")
+
+    def needs(self) -> MemoryEstimate:
+        n, candidates = self.problem.n, self.trainer.selection.candidate_count
+        streams = 12 * PAGE_BYTES
+        if self._step:
+            weights = 64 * n if self.has_weights else 0
+            return MemoryEstimate(2 * streams + weights + n * candidates, 256, threaded=True)
+        if not self.has_weights:
+            return MemoryEstimate(streams + 64 * chain.BLOCK * candidates, runs_at_once=2048)
+        inputs = (20 if self.problem.inputs.is_binary else 32) * max(BLOCK, candidates)
+        return MemoryEstimate(streams + n * (inputs + 200), runs_at_once=max(1, 250_000 // n))
+
+    def path(self, source: TeacherSource) -> Iterator[Snapshot]:
+        """One stream of examples, past each load in turn."""
+        rule, bound = self.trainer.rule, self._bound(source.student)
+        students = self._students(source, bound)
+        for count in self.counts:
+            with torch.inference_mode(), remembering_nothing(rule):
+                reached = students.advance_to(count)
+            geometry = reached if isinstance(reached, OrderParameters) else source.measure(reached)
+            require_finite(geometry.Q.sqrt(), rule)
+            trace = (
+                functools.partial(_weighting, bound, geometry, count) if self.trace_size else None
+            )
+            is_sound = ~_blown_up_at(geometry, source, bound, count)
+            if isinstance(reached, OrderParameters):
+                metrics = self.problem.metrics_at(*map(as_numpy, reached))
+                yield Snapshot(None, metrics, is_sound, trace)
+            else:
+                yield Snapshot(reached, {}, is_sound, trace)
+
+    def _bound(self, student: Activation) -> BoundRule:
+        return BoundRule(self.trainer.rule, student, self.problem.n, self._schedule)
+
+    @functools.cached_property
+    def _schedule(self) -> Callable[[Array], Array] | None:
+        trainer = self.trainer
+        return schedule_of(trainer.rule, trainer.selection, self.counts[-1] / self.problem.n)
+
+    def _students(self, source: TeacherSource, bound: BoundRule) -> Students:
+        parts = source, bound, self.trainer.selection
+        if self._step is None:
+            return ExplicitStudents(*parts) if self.has_weights else chain.Chain(*parts)
+        from ...engines.compiled.kernels.chain import CompiledChain
+        from ...engines.compiled.kernels.explicit import CompiledStudents
+
+        return (CompiledStudents if self.has_weights else CompiledChain)(*parts, self._step)
+
+
+def _weighting(bound: BoundRule, geometry: OrderParameters, count: int, runs: int) -> Trace:
+    """The weight σF/√Q of an example against its stability σh/√Q (Kinouchi & Caticha, figure 1)."""
+    state = _state(bound, OrderParameters(geometry.R[:runs], geometry.D[:runs]), count)
+    norm = state.Q.sqrt()
+    fields = _STABILITIES.to(norm.device) * norm
+    weight = bound.rule(fields, torch.ones_like(fields), state) / norm
+    return Trace("stability", _STABILITIES, {EXAMPLE_WEIGHT: weight})
+
+
+def _blown_up_at(
+    geometry: OrderParameters, source: TeacherSource, bound: BoundRule, count: int
+) -> Tensor:
+    """As `steps_have_blown_up`, on typical fields and labels, against the rule's start."""
+    Q, x = geometry.Q[:, None], typical_fields(geometry.R)
+    Qs = [Q, torch.full_like(Q, bound.rule.initial_norm**2)]
+    labels = _typical_labels(source.teacher, source.problem.output_noise, Q).expand(len(Q), -1)
+    state = _state(bound, geometry, count)
+    return steps_have_blown_up(bound, state, [one.sqrt() * x for one in Qs], Qs, labels)
+
+
+def _typical_labels(teacher: Activation, output_noise: float, like: Tensor) -> Tensor:
+    """Those of the `typical_fields`, out of step with them."""
+    x = typical_fields(like)
+    return teacher(x).roll(len(x) // 3) + output_noise * x.roll(len(x) // 2)
+
+
+def _state(bound: BoundRule, geometry: OrderParameters, count: int) -> State:
+    """At the last of `count` examples, with tensors [runs, 1]."""
+    Q, R = geometry.Q[:, None].clamp(min=TINY), geometry.R[:, None]
+    (scheduled_sine,) = bound.scheduled_sines(count, 1).tolist()
+    sine = geometry.angle[:, None].sin().clamp(min=1e-15)
+    return State(Q, bound.activation, (count - 1) / bound.n, R, sine, scheduled_sine)
+
+
+def _require_revealed_field(problem: Isotropic) -> None:
+    fields = torch.linspace(-3, 3, 13, dtype=torch.float64) / getattr(problem.teacher, "gain", 1)
+    if len(problem.teacher(fields).unique()) < len(fields):
+        raise checks.SettingError(
+            f"teacher={problem.teacher} hides its field, which the optimal linear rule needs: "
+            "use a linear, tanh or erf teacher, or another rule"
+        )
+    problem.require_inverse()

@@ -1,0 +1,99 @@
+"""An overlay is the theory of one trainer on one problem. This is their registry."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from numpy.typing import ArrayLike
+
+from .._base.quadrature import Array
+from ..problems.base import Problem
+from ..problems.isotropic import Isotropic
+from .base import Method
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """What an overlay returns: each metric's value at each load, for N → ∞.
+
+    Args:
+        values: Metric → one value per load, or one for all; NaN where there is none.
+        reference: A name for a curve that only approximates or bounds the trainer. It is drawn,
+            and never judged.
+        nearby: Each entry holds values that a finite N could give instead. Their offsets in one
+            direction add up, and widen the verdict's margin.
+        valid: Per load, whether to give a verdict.
+        caveat: The reason where `valid` is false.
+        facts: Named numbers that hold at every load.
+        lasting: As `nearby`, for values that a larger N brings no nearer, so that none is advised.
+    """
+
+    values: Mapping[str, ArrayLike]
+    reference: str | None = None
+    nearby: Sequence[Mapping[str, ArrayLike]] = ()
+    valid: ArrayLike = True
+    caveat: str = ""
+    facts: Mapping[str, float] = field(default_factory=dict)
+    lasting: Sequence[Mapping[str, ArrayLike]] = ()
+
+
+class Remark(str):
+    """Among an overlay's findings, a sentence on the theory that there is."""
+
+
+# Predictions, and sentences that say why there is none.
+Findings = Prediction | str | Sequence[Prediction | str]
+
+
+Overlay = Callable[[Any, Array], Findings]  # of a method, and of loads
+_OverlayT = TypeVar("_OverlayT", bound=Overlay)
+_OVERLAYS: dict[tuple[type, type], Overlay] = {}
+
+
+def overlay_of(trainer: type, problem: type[Problem]) -> Callable[[_OverlayT], _OverlayT]:
+    """Register `predict(method, alphas)` for exactly this type of trainer and of problem.
+
+    A subclass of either may do anything, and so inherits no theory.
+    """
+
+    def register(predict: _OverlayT) -> _OverlayT:
+        _OVERLAYS[trainer, problem] = predict
+        return predict
+
+    return register
+
+
+def overlay(trainer_type: type) -> Callable[[_OverlayT], _OverlayT]:
+    """A decorator that makes `predict(setting, alphas)` the theory of a trainer.
+
+    It is asked only where one perceptron learns another from white inputs. It gets a `Setting` and
+    a dense array of loads, and returns a `Prediction`, a string that says why there is none, or a
+    list of these.
+
+    Args:
+        trainer_type: The trainer's class. Its subclasses get no theory from this.
+
+    >>> from perceptron_torch import predicted_curve
+    >>> class Idle:
+    ...     def fit(self, student, inputs, targets):
+    ...         pass
+    >>> @overlay(Idle)
+    ... def predict(setting, alphas):
+    ...     return Prediction(setting.metrics(Q=0, R=0))
+    >>> first = predicted_curve(torch.sign, torch.tanh, Idle(), alphas=1)[0]
+    >>> first["metric"], round(first["value"], 6)
+    ('generalization_error', 0.5)
+    """
+
+    def register(predict: _OverlayT) -> _OverlayT:
+        @overlay_of(trainer_type, Isotropic)
+        def with_setting(method: Method[Any, Isotropic], alphas: Array) -> Findings:
+            return predict(replace(method.problem.setting, trainer=method.trainer), alphas)
+
+        return predict
+
+    return register
+
+
+def overlay_for(method: Method) -> Overlay | None:
+    return _OVERLAYS.get((type(method.trainer), type(method.problem)))

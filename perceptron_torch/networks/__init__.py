@@ -1,0 +1,1 @@
+"""The torch modules: teacher, student, readout and committee."""

@@ -1,0 +1,5 @@
+"""A user's table as a problem: its columns, its labels, and the runs' choices of rows."""
+
+from .problem import Table
+
+__all__ = ["Table"]

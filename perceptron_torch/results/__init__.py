@@ -1,0 +1,1 @@
+"""What a curve holds, its rows with their verdicts, and the views of it."""

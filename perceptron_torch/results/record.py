@@ -1,0 +1,92 @@
+"""The results of one curve: every run's values, their theory, and the verdicts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from .._base import checks
+from .._base.quadrature import Array
+from .info import COMPILED, EAGER, CurveInfo
+from .rows import judged_rows
+from .scatter import scatter_notes
+from .theory import Theory
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Record:
+    """The part of a `Curve` that views read."""
+
+    info: CurveInfo
+    arrays: dict[str, Array]  # as in `simulation.chunks`
+    prediction: Theory | Callable[[], Theory]
+
+    @property
+    def alphas(self) -> Array:
+        """The realised loads P/N, rising."""
+        return self.info.alphas
+
+    @property
+    def runs(self) -> int:
+        """How many students learnt at each load."""
+        return len(self.arrays["converged"])
+
+    @property
+    def engine(self) -> str:
+        """Which loop simulated it: "compiled" or "eager"."""
+        return COMPILED if self.info.solver == COMPILED else EAGER
+
+    @property
+    def metrics(self) -> list[str]:
+        """Their names, the leading one first."""
+        names = [key.removeprefix("metric/") for key in self.arrays if key.startswith("metric/")]
+        return sorted(names, key=lambda name: name != self.info.primary_metric)
+
+    @property
+    def notes(self) -> list[str]:
+        """Skipped loads, unconverged runs, and why a theory or a verdict is missing."""
+        notes = self.info.notes + self.theory.notes
+        if self._unconverged.any():
+            pairs = zip(self.alphas, self._unconverged, strict=True)
+            axis, n = self.info.axis, self.info.n
+            where = ", ".join(f"{k} at {axis.where([alpha], n)}" for alpha, k in pairs if k)
+            notes.append(f"Of {self.runs} runs, these {self.info.unconverged_runs}: {where}.")
+        values = {metric: self.values(metric) for metric in self.metrics}
+        return notes + scatter_notes(self.info, values, self.theory)
+
+    @property
+    def setting(self) -> tuple[str, ...]:
+        runs = f"{self.runs} run{'s' * (self.runs > 1)}"
+        return *self.info.setting, f"N = {self.info.n}", runs
+
+    @cached_property
+    def theory(self) -> Theory:
+        return self.prediction() if callable(self.prediction) else self.prediction
+
+    def values(self, metric: str) -> Array:
+        """Each run's value at each load: [runs, loads].
+
+        Args:
+            metric: One of `metrics`.
+        """
+        checks.one_of("metric", metric, *self.metrics)
+        return self.arrays[f"metric/{metric}"]
+
+    def rows(self) -> list[dict[str, Any]]:
+        """The rows of results.csv, one per load and metric. A missing number is None."""
+        values = {metric: self.values(metric) for metric in self.metrics}
+        return judged_rows(self.info, values, self._unconverged, self.theory)
+
+    def to_frame(self) -> "DataFrame":
+        """The `rows` as a pandas frame. A missing number is NaN."""
+        import pandas
+
+        frame = pandas.DataFrame(self.rows())
+        return frame.astype({name: float for name in frame if frame[name].isna().all()})
+
+    @property
+    def _unconverged(self) -> Array:
+        return (~self.arrays["converged"]).sum(0)

@@ -1,0 +1,85 @@
+"""The corrections for finite N that are read from the runs' own scatter, and not from a theory."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._base.quadrature import Array
+from .._base.quantities import (
+    CLASSIFICATION_ERROR,
+    GENERALIZATION_ERROR,
+    OVERLAP,
+    SQUARED_NORM,
+    TEST_ERROR,
+    entry,
+    metric_named,
+)
+from ..theory import finite_committees, finite_size
+from .info import CurveInfo
+from .theory import Theory
+
+
+class Scatter(NamedTuple):
+    """What the scatter adds to each metric's margin, and where it withholds their verdicts."""
+
+    allowance: dict[str, Array]
+    withheld: dict[str, Array]
+    note: str = ""  # with a {} for the loads
+
+
+def scatter_of(info: CurveInfo, values: dict[str, Array], theory: Theory) -> Scatter:
+    """From each metric's values [runs, loads]."""
+    if info.units:
+        return _of_committees(info, values, theory)
+    if info.is_judged_by_scatter:
+        return _of_convex_losses(info, values)
+    return Scatter({}, {})
+
+
+def scatter_notes(info: CurveInfo, values: dict[str, Array], theory: Theory) -> list[str]:
+    """Why verdicts are withheld for what the runs themselves show."""
+    scatter, alphas = scatter_of(info, values, theory), info.alphas
+    is_lost = np.zeros(len(alphas), dtype=bool)
+    for metric, is_withheld in scatter.withheld.items():
+        is_lost |= is_withheld & theory.valid & np.isfinite(theory.at(alphas, metric))
+    where = info.axis.where(alphas[is_lost], info.n)
+    return [scatter.note.format(where)] if is_lost.any() else []
+
+
+def _of_convex_losses(info: CurveInfo, values: dict[str, Array]) -> Scatter:
+    allowance = {metric: finite_size.scatter_bias(runs) for metric, runs in values.items()}
+    if SQUARED_NORM not in values:
+        return Scatter(allowance, {})
+    of_direction = [CLASSIFICATION_ERROR, OVERLAP]
+    if info.primary_metric == CLASSIFICATION_ERROR:  # the student gives signs
+        of_direction += [GENERALIZATION_ERROR, TEST_ERROR]
+    is_unsteady = ~finite_size.has_steady_norm(values[SQUARED_NORM])
+    return Scatter(
+        allowance,
+        {metric: is_unsteady for metric in values if metric not in of_direction},
+        "Only the direction of W gets a verdict at {}: the runs' Q scatters by over 25%.",
+    )
+
+
+def _of_committees(info: CurveInfo, values: dict[str, Array], theory: Theory) -> Scatter:
+    M, K = info.units
+    R = np.array([[values[entry("R", i, n)] for n in range(M)] for i in range(K)])
+    norms = np.sqrt([values[entry("Q", i, i)].mean(0) for i in range(K)])
+    spread = finite_committees.spread_of_directions(R, norms)
+    shares = {
+        metric: finite_committees.log_error_bias(values[metric], spread, K + M)
+        for metric in info.geometric
+        if metric in values
+    }
+    allowance = {name: share * theory.at(info.alphas, name) for name, share in shares.items()}
+    for metric in map(metric_named, values.keys() - shares.keys()):
+        size = np.sqrt(np.square(values[metric]).mean(0))
+        if metric.matrix in ("R", "Q"):  # the largest that the units' norms allow
+            size = norms[metric.place[0]] * (norms[metric.place[1]] if metric.matrix == "Q" else 1)
+        allowance[metric] = finite_committees.entry_bias(values[metric], size, spread)
+    have_parted = ~finite_committees.runs_keep_together(shares[GENERALIZATION_ERROR])
+    return Scatter(
+        allowance,
+        dict.fromkeys(values, have_parted),
+        "No verdict at {}: the runs have parted ways, which a larger n delays.",
+    )
