@@ -35,7 +35,6 @@ SPEEDS: dict[str, Callable[[int], Iterable[list[str]]]] = {
 }
 BY_DEFAULT = (*SPEEDS, "growth", "cuda")
 PARTS = (*BY_DEFAULT, "bias", "commands", "verdicts", "committee_verdicts")
-_OLD_NAMES = {"W1": "pseudoinverse", "W2": "stopping", "W3": "online"}
 
 
 def show(header: list[str], rows: Iterable[list[str]]) -> bool:
@@ -50,13 +49,7 @@ def show(header: list[str], rows: Iterable[list[str]]) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument(
-        "--only",
-        nargs="+",
-        type=lambda name: _OLD_NAMES.get(name, name),
-        choices=PARTS,
-        default=BY_DEFAULT,
-    )
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=BY_DEFAULT)
     parser.add_argument("--threads", type=int, default=torch.get_num_threads())
     parser.add_argument("--against", type=Path, help="another checkout, for --only commands")
     options = parser.parse_args()

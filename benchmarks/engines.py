@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 
 from perceptron_torch.activations import Sign
+from perceptron_torch.methods.context import RunContext
 from perceptron_torch.problems import choose_problem
 from perceptron_torch.problems.setting import Setting
 from perceptron_torch.rules import Rule, State
 from perceptron_torch.selection import Orthogonal, Pool
 from perceptron_torch.simulation.chunks import gather
 from perceptron_torch.simulation.jobs import Job
-from perceptron_torch.simulation.plan import RunContext
 from perceptron_torch.trainers import Iterated, Online, Trainer
 
 from .peers import Array

@@ -18,14 +18,16 @@ from ._base.quantities import (
 from ._base.streams import fingerprint_of_draws
 from .activations import Activation
 from .curves.with_teacher import predicted_rows
+from .methods.context import RunContext
+from .methods.stepwise import Stepwise
 from .problems import choose_problem
 from .problems.base import Problem
 from .problems.table.common import require_size, some
 from .problems.table.problem import Table
 from .results.advice import advice
-from .results.averages import GEOMETRIC_MEAN, MEAN, gaps, linearised, mean_and_error
+from .results.averages import GEOMETRIC_MEAN, gaps, linearised, mean_and_error, statistic
 from .results.info import COMPILED, EAGER, CurveInfo
-from .results.rows import or_none
+from .results.rows import Row, or_none
 from .results.theory import THEORY, Theory
 from .results.verdict import DIFFERS, FALSE_ALARM, NO_THEORY, critical_t
 from .results.views import lettering, panels, plotting
@@ -41,7 +43,6 @@ from .results.views.cells import (
 )
 from .results.views.drawing import COLOURS
 from .results.views.lettering import literal
-from .results.views.progress import Display, Wait
 from .results.views.series import (
     TRAJECTORIES,
     Series,
@@ -54,10 +55,9 @@ from .results.views.series import (
     series_of,
     traces,
 )
+from .results.views.tables import MOST_ROWS, TextTable, cut_short, short_table
+from .simulation.bar import bar
 from .simulation.chunks import Chunk, join
-from .simulation.forecast import Forecast
 from .simulation.jobs import Job
-from .simulation.plan import RunContext
-from .simulation.shortening import FOR_THEORY
 from .theory import realizable, restricted, ridge
 from .theory.labels import Labels

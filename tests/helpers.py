@@ -11,11 +11,11 @@ from perceptron_torch._base.streams import Streams
 from perceptron_torch.activations import Linear, PiecewiseLinear, Sign, Tanh
 from perceptron_torch.examples import Ising
 from perceptron_torch.losses import Absolute
+from perceptron_torch.methods.context import RunContext
 from perceptron_torch.problems import choose_problem
 from perceptron_torch.problems.setting import Setting
 from perceptron_torch.selection import Orthogonal, Pool
 from perceptron_torch.simulation.jobs import Job
-from perceptron_torch.simulation.plan import RunContext
 
 STORED = Path(__file__).parent / "stored"
 SIGNS = Sign(), Sign()

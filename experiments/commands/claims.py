@@ -12,6 +12,7 @@ from perceptron_torch.activations import Linear, Sign, Tanh
 from perceptron_torch.internal import (
     Labels,
     PiecewiseSmooth,
+    TextTable,
     mean_and_error,
     number,
     realizable,
@@ -23,7 +24,6 @@ from perceptron_torch.selection import Orthogonal
 from perceptron_torch.trainers import Iterated, MessagePassing, Online, Pseudoinverse
 
 from ..report.page import Section
-from ..report.tables import Table
 
 Presets = dict[str, list[Curve]]
 Values = dict[str, np.ndarray]  # [runs, loads], by metric
@@ -91,9 +91,9 @@ def summary(papers: dict[str, list[Claim]]) -> tuple[str, list[Claim]]:
     return sentence, failing + unresolved
 
 
-def table(claims: list[Claim]) -> Table:
+def table(claims: list[Claim]) -> TextTable:
     rows = [[claim.text, claim.printed, claim.ours, claim.word] for claim in claims]
-    return Table(["claim", "printed", "ours", "holds"], rows)
+    return TextTable(["claim", "printed", "ours", "holds"], rows)
 
 
 def sections(papers: dict[str, list[Claim]]) -> list[Section]:
@@ -104,7 +104,7 @@ def sections(papers: dict[str, list[Claim]]) -> list[Section]:
     origin = "BKO is Bös, Kinzel & Opper, and KC is Kinouchi & Caticha. Some may be copying slips."
     return [
         *(Section(f"Claims of {paper}", [rule, table(own)]) for paper, own in papers.items()),
-        Section("Misprints", [origin, Table(["where", "printed", "correct"], MISPRINTS)]),
+        Section("Misprints", [origin, TextTable(["where", "printed", "correct"], MISPRINTS)]),
     ]
 
 
@@ -131,7 +131,7 @@ def batch_claims(presets: Presets, options: dict[str, Any]) -> Iterator[Claim]:
     for teacher_gain, printed in _PRINTED_TABLE.items():
         ours = restricted.optimum(PiecewiseSmooth.of(Tanh(teacher_gain)))
         holds = all(_matches(p, value, 0.5) for p, value in zip(printed, ours, strict=True))
-        text = f"Table I, teacher gain {teacher_gain:g}: γ_opt, x₀, threshold"
+        text = f"TextTable I, teacher gain {teacher_gain:g}: γ_opt, x₀, threshold"
         yield Claim(text, ", ".join(printed), ", ".join(map(number, ours)), holds)
 
     labels = Labels(PiecewiseSmooth.of(Tanh(5)))

@@ -1,14 +1,12 @@
 """The work of `reproduce`: every preset, and the papers' claims, in one report."""
 
-import contextlib
 import copy
 import dataclasses
 import sys
-from collections.abc import Generator
+from collections.abc import Callable
+from concurrent.futures import Executor, as_completed
 from functools import partial
 from typing import Any
-
-import torch
 
 from perceptron_torch.internal import tally
 from perceptron_torch.trainers import Iterated, MessagePassing
@@ -20,43 +18,43 @@ from ..report.page import Block, Section, write_page
 from ..report.sections import preset_section
 from ..report.verdicts import HOW_TO_READ
 from ..request import Command, Request, continuable
-from ..store.folder import Folder, claim
+from ..store.folder import Folder
+from ..store.output import open_locked
 from ..store.results import Entry
 from . import claims
-from .reproduce import PRESETS, request_of
+from .presets import PRESETS, request_of
 from .run import run
-from .second_process import SecondProcess, Task
 
 # They come last, so that neither process waits long for the other.
 _SHORTEST = "bko_fig1", "stopping_vs_ridge", "kc_fig1", "kc_fig2"
+Task = Callable[[], Any]
 
 
-def write_reproduction(sample: Request, second: SecondProcess | None) -> None:
+def write_reproduction(sample: Request, pool: Executor | None) -> None:
     """`sample` is the request of one preset."""
     checked, job = build(sample.curves[0])
     settings = {key: checked.settings[key] for key in ("seed", "runs", "dtype")}
-    out, command, device = sample.out, sample.command, job.options.device
-    if second and device.type != "cpu":
-        second.end()
-        second = None
+    out, command, device = sample.out, sample.command, job.context.device
+    pool = pool if device.type == "cpu" else None
     options = {"seed": settings["seed"], "runs": 2 * settings["runs"], "device": sample.device}
-    options |= {"engine": sample.engine, "progress": False if second else "auto"}
+    options |= {"engine": sample.engine, "progress": False if pool else "auto"}
 
-    with continuable(command, out), claim(out, "reproduction", settings, command) as folder:
+    with continuable(command, out), open_locked(out, "reproduction", settings, command) as folder:
         folder.begin(**command.record)
         print(
             f"Reproducing {len(PRESETS)} presets and the papers' claims, "
-            f"in {'two processes' if second else 'one process'}. With each preset's own runs "
+            f"in {'two processes' if pool else 'one process'}. With each preset's own runs "
             "that takes about a minute on two cores. To shorten it, set fewer, such as runs=10.",
             file=sys.stderr,
         )
         results, sections = {}, {}
-        tasks = _tasks(command, folder, options, processes=2 if second else 1)
-        with contextlib.closing(_results(tasks, second)) as finished:
-            for name, result in finished:
-                results[name] = result
-                if name in PRESETS:
-                    sections[name] = _present(name, result, folder)
+        tasks = _tasks(command, folder, options, processes=2 if pool else 1)
+        futures = {pool.submit(task): name for name, task in tasks.items()} if pool else {}
+        finished = ((futures[future], future.result()) for future in as_completed(futures))
+        for name, result in finished if pool else ((name, task()) for name, task in tasks.items()):
+            results[name] = result
+            if name in PRESETS:
+                sections[name] = _present(name, result, folder)
 
         presets: dict[str, list[Entry]] = {name: results[name] for name in PRESETS}
         curves = {name: [entry.curve for entry in own] for name, own in presets.items()}
@@ -93,31 +91,6 @@ def _tasks(
     tasks["iterated"] = partial(claims.paired_runs, Iterated(), options)
     tasks["bayes"] = partial(claims.paired_runs, MessagePassing(), options)
     return tasks | {name: preset(name) for name in _SHORTEST}
-
-
-def _results(
-    tasks: dict[str, Task], second: SecondProcess | None
-) -> Generator[tuple[str, Any], None, None]:
-    if second is None:
-        yield from ((name, task()) for name, task in tasks.items())
-        return
-    # Both get as many threads, so that no result depends on which process took its task.
-    threads = max(torch.get_num_threads() // 2, 1)
-    try:
-        yield from second.share(
-            {name: partial(_with_threads, threads, task) for name, task in tasks.items()}
-        )
-    finally:
-        second.end()  # while the folder is still locked
-
-
-def _with_threads(threads: int, task: Task) -> Any:
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    try:
-        return task()
-    finally:
-        torch.set_num_threads(before)
 
 
 def _run_preset(name: str, command: Command, folder: Folder, processes: int) -> list[Entry]:

@@ -5,6 +5,8 @@ from collections import Counter
 from datetime import datetime
 from pathlib import Path
 
+from perceptron_torch.internal import cut_short
+
 from .. import shell
 from ..compare import across_jobs, ranking, sizes
 from ..compare.groups import shared_metrics
@@ -12,7 +14,8 @@ from ..errors import UsageError
 from ..report import answer, board, missing, sections, tables, verdicts
 from ..report.page import Block, Paste, Section, clear_figures, write_page
 from ..request import Command
-from ..store.folder import REPORT_TABLES, Folder, claim
+from ..store.folder import Folder
+from ..store.output import REPORT_TABLES, open_locked
 from ..store.results import Entry, Results, Stored, labelled, read_all
 
 _MOST_PRESETS = 12
@@ -27,11 +30,11 @@ def report_command(folders: list[Path], out: Path | None) -> None:
         raise UsageError(f"no run or sweep in {', '.join(map(str, folders))}: name the out= of one")
     out = out or Path("outputs", f"report_{datetime.now():%Y-%m-%d_%H-%M-%S_%f}")
     progress = missing.survey(stored)
-    with claim(out, "report", {}, Command("report", [])) as folder:
+    with open_locked(out, "report", {}, Command("report", [])) as folder:
         folder.begin()
         findings = write_report(folders, stored, progress, folder)
         folder.update(finished=True)
-    show_report(out, [*findings, *missing.lines(progress)])
+    show_report(out, [*findings, *map(str, progress)])
 
 
 def show_report(out: Path, findings: list[str]) -> None:
@@ -50,27 +53,26 @@ def write_report(
     page: list[Section] = []
     if stored.entries:
         findings, page = _analyse(stored, missing.swept_keys(progress), out)
-        if any(one.gaps for one in progress):
+        if any(one.manifest for one in progress):
             findings.insert(0, "Some jobs are missing, so this answer may change.")
     findings += [f"Left out: {reason}." for reason in stored.left_out]
     opening: list[Block] = (
         [*findings] if stored.entries else ["Nothing has finished yet.", *findings]
     )
     title = f"Report on {', '.join(map(str, folders))}"
-    write_page(out, title, opening + missing.blocks(progress), page)
+    write_page(out, title, opening + [block for one in progress for block in one.blocks()], page)
     return findings
 
 
 def write_interim_report(sweep: Folder) -> None:
     """Stands while a sweep runs, and stays if it is killed: the page before it would now lie."""
-    progress = missing.of_sweep(sweep.path, sweep.manifest, {})
     blocks: list[Block] = [
         "This sweep is still running, or was killed. Below is how it stood when it began.",
         Paste(
             "To report what has finished by now:",
             shell.our_command(["report", str(sweep.path.absolute())]),
         ),
-        *missing.blocks([progress]),
+        *missing.of_sweep(sweep, {}).blocks(),
     ]
     write_page(sweep, f"Report on {sweep.path}", blocks, [])
 
@@ -118,7 +120,7 @@ def _preset_sections(stored: Stored, out: Folder) -> list[Section]:
         for path in paths[:_MOST_PRESETS]
     ]
     if rest := paths[_MOST_PRESETS:]:
-        note = tables.cut_short(len(found), len(paths), "presets", "all are in the other sections")
+        note = cut_short(len(found), len(paths), "presets", "all are in the other sections")
         command = shell.our_command(["report", str(rest[0].absolute())])
         found.append(Section("Further presets", [note, Paste("To draw the next:", command)]))
     return found

@@ -1,22 +1,19 @@
-"""The `reproduce` command: its arguments, and the second process that starts before any import."""
+"""The `reproduce` command: its arguments, and the workers that start before any import."""
 
 import contextlib
+import importlib
+import multiprocessing
 import os
+import signal
 from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
 
-from ..config.compose import request_for
-from ..config.launch import for_hydra
+from ..config import workers
 from ..errors import UsageError
-from ..request import Command, Request
+from ..request import Command
 from ..start_up import importing
-from .second_process import SecondProcess, usable_cores
+from .presets import request_of
 
-PRESETS = [
-    *(f"bko_fig{number}" for number in range(1, 6)),
-    "bko_table1",
-    *(f"kc_fig{number}" for number in range(1, 6)),
-    "stopping_vs_ridge",
-]
 _KEYS = "out overwrite replace_before seed runs device engine dtype memory_gb"
 _MEMORY_FOR_TWO = 2.0  # GB
 
@@ -35,31 +32,39 @@ def reproduce(overrides: list[str]) -> None:
         )
     cores = usable_cores()
     is_shared = cores > 1 and sample.memory_gb >= _MEMORY_FOR_TWO
-    with contextlib.ExitStack() as stack:
-        second = None
-        if is_shared:
-            stack.enter_context(_numpy_threads(cores // 2))
-            second = SecondProcess(f"{__package__}.papers")
-            stack.callback(second.end)
+    with two_workers(cores // 2) if is_shared else contextlib.nullcontext() as pool:
         with importing():
             from .papers import write_reproduction
 
-        write_reproduction(sample, second)
+        write_reproduction(sample, pool)
 
 
-def request_of(preset: str, command: Command) -> Request:
-    return request_for([f"experiment={preset}", *for_hydra(command.arguments)], command)
+def usable_cores() -> int:
+    """Those that this process may run on, or fewer if OMP_NUM_THREADS says so."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    limit = os.environ.get("OMP_NUM_THREADS", "")
+    return min(cores or 1, int(limit)) if limit.isdecimal() and int(limit) else cores or 1
 
 
 @contextlib.contextmanager
-def _numpy_threads(count: int) -> Iterator[None]:
-    """NumPy and SciPy read this when they are imported. Their idle threads keep a core busy."""
-    name = "OPENBLAS_NUM_THREADS"
-    if name in os.environ:
-        yield
-        return
-    os.environ[name] = str(count)
-    try:
-        yield
-    finally:
-        del os.environ[name]
+def two_workers(threads: int) -> Iterator[Executor]:
+    context = multiprocessing.get_context("spawn")  # torch's threads do not survive a fork
+    others = set(multiprocessing.active_children())
+    with ProcessPoolExecutor(2, context, _start_worker, (os.getpid(), threads)) as pool:
+        try:
+            for _ in range(2):
+                pool.submit(int)  # which starts a worker
+            yield pool
+        except BrokenExecutor:
+            raise UsageError("a worker was killed: if memory ran out, add memory_gb=1") from None
+        finally:
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.kill()  # every file is written whole, so any moment is safe
+
+
+def _start_worker(parent: int, threads: int) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer
+    workers.end_with(parent)
+    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = str(threads)
+    with importing():
+        importlib.import_module(f"{__package__}.papers")

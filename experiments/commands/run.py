@@ -1,22 +1,22 @@
 """The `run` command: simulate what a request still lacks, and write and show the results."""
 
 import dataclasses
-from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from perceptron_torch.internal import Job, Wait
+from perceptron_torch.internal import Job, Stepwise
 
 from .. import shell
 from ..compare import ranking
-from ..config.build import build, build_all
+from ..config.build import build_all
 from ..errors import UsageError
 from ..report import answer, board, figures, tables
-from ..request import FigureSpec, Request, Settings, continuable
+from ..request import FigureSpec, Request, continuable
 from ..store import arrays
-from ..store.folder import Folder, claim
+from ..store.folder import Folder
+from ..store.output import Output, Stage, open_locked
 from ..store.results import Entry, Results, labelled, load_entry
-from .simulate import predict, provenance, simulate_missing, try_one_run
+from .simulate import provenance, simulate_missing, try_one_run
 
 
 class Outcome(NamedTuple):
@@ -58,39 +58,24 @@ def run(
     built = build_all(request)
     first, first_job = built[0]
     kind = "figure" if request.parts else "run"
-    settings = _folder_settings(request, [curve.settings for curve, _ in built])
+    numbered = {str(i): curve.settings for i, (curve, _) in enumerate(built)}
+    settings = numbered if request.parts else first.settings
     path = parent.job_path(name, settings) if parent and name else request.out
-    with claim(path, kind, settings, request.command, parent) as folder:
+    with open_locked(path, kind, settings, request.command, parent) as folder:
         chunks_before = folder.chunks()
         was_finished = folder.is_continued and folder.manifest["finished"]
-        wait = Wait(name or (path.name if parent else ""))
+        name = name or (path.name if parent else "")
         if request.parts:
-            entries = _run_figure(folder, request, built, with_figure, wait)
+            entries = _run_figure(folder, request, built, with_figure, name)
         else:
-            entries = [_run_curve(folder, first, first_job, request.figure, with_figure, wait)]
+            entries = [_run_curve(folder, first, first_job, request.figure, with_figure, name)]
         was_finished &= folder.chunks() == chunks_before
-    has_engines = any(job.method.has_compiled_loop for _, job in built)
-    return Outcome(path, entries, was_finished, str(first_job.options.device), has_engines)
-
-
-def settings_of(request: Request) -> Settings:
-    """Those that `run` would store, found with no device and no memory."""
-    curves: list[Settings] = []
-    for curve, _ in (build(curve, is_simulated=False) for curve in request.curves):
-        curves += [] if curve.settings in curves else [curve.settings]
-    return _folder_settings(request, curves)
-
-
-def _folder_settings(request: Request, curves: list[Settings]) -> Settings:
-    return {str(i): own for i, own in enumerate(curves)} if request.parts else curves[0]
+    has_engines = any(isinstance(job.method, Stepwise) for _, job in built)
+    return Outcome(path, entries, was_finished, str(first_job.context.device), has_engines)
 
 
 def _run_figure(
-    folder: Folder,
-    request: Request,
-    built: list[tuple[Request, Job]],
-    with_figure: bool,
-    wait: Wait,
+    folder: Output, request: Request, built: list[tuple[Request, Job]], with_figure: bool, name: str
 ) -> list[Entry]:
     if folder.manifest and not folder.is_continued:
         for curve, job in built:
@@ -98,18 +83,15 @@ def _run_figure(
     folder.begin(**provenance(request), figure=dataclasses.asdict(request.figure))
     entries, listed = [], []
     try:
-        for place, (curve, job) in enumerate(built, 1):
-            later = [job for _, job in built[place:]]
+        for curve, job in built:
             path = folder.job_path(curve.label, curve.settings)
-            with claim(path, "run", curve.settings, request.command, folder) as part:
-                entry = _run_curve(
-                    part, curve, job, spec=None, with_figure=False, wait=wait, later=later
-                )
+            with open_locked(path, "run", curve.settings, request.command, folder) as part:
+                entry = _run_curve(part, curve, job, spec=None, with_figure=False, name=name)
             entries.append(dataclasses.replace(entry, label=curve.label, preset_label=curve.label))
             listed.append({"folder": path.name, "label": curve.label})
     except UsageError:
-        if not any(folder.jobs()):
-            folder.discard()
+        if folder.stage is Stage.BEGUN and not any(folder.jobs()):  # it can never be finished
+            folder.clear()
         raise
     folder.write("results.csv", tables.to_csv(Results(entries).rows()))
     if with_figure:
@@ -119,18 +101,17 @@ def _run_figure(
 
 
 def _run_curve(
-    folder: Folder,
+    folder: Output,
     request: Request,
     job: Job,
     spec: FigureSpec | None,
     with_figure: bool,
-    wait: Wait,
-    later: Sequence[Job] = (),
+    name: str,
 ) -> Entry:
     """`spec` is None for a curve of a preset, which has no figure of its own."""
-    has_new_runs = simulate_missing(folder, request, job, wait, later)
+    has_new_runs = simulate_missing(folder, request, job, name)
     if not (folder.path / arrays.THEORY).exists():
-        arrays.save_theory(folder, predict(request, job, wait.name))
+        arrays.save_theory(folder, job.predict("auto", request.workers == 1))
     entry = dataclasses.replace(load_entry(folder), figure=request.figure)
     table = tables.to_csv(entry.rows)
     drawn = dataclasses.asdict(spec) if spec else None

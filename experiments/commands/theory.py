@@ -6,6 +6,8 @@ from perceptron_torch.internal import (
     EXAMPLES,
     THEORY,
     Series,
+    TextTable,
+    cut_short,
     number,
     own_axis,
     predicted_lines,
@@ -16,11 +18,10 @@ from perceptron_torch.internal import (
 from ..config.build import build
 from ..errors import UsageError, unknown
 from ..report import figures, tables
-from ..report.series import view_of
+from ..report.figures import view_of
 from ..request import Request
 from ..store import keys
-from ..store.folder import claim
-from .simulate import predict
+from ..store.output import open_locked
 
 
 def write_theory(requests: list[Request]) -> None:
@@ -33,7 +34,7 @@ def write_theory(requests: list[Request]) -> None:
     spec = first.figure
     if spec.x not in ("load", "effective_load"):
         spec = type(spec)()  # a trajectory has no theory, so the learning curve stands in
-    infos, theories = [job.info for job in jobs], [predict(*one) for one in built]
+    infos, theories = [job.info for job in jobs], [job.predict("auto") for job in jobs]
     predicted = list(theories[0].lines.get(THEORY, {}))
     lead = (
         infos[0].primary_metric
@@ -73,7 +74,7 @@ def write_theory(requests: list[Request]) -> None:
         raise UsageError(unknown(f"predicted metric figure.y={spec.y[0]}", spec.y[0], metrics))
 
     settings = {str(i): curve.settings for i, curve in enumerate(curves)}
-    with claim(first.out, "prediction", settings, first.command) as folder:
+    with open_locked(first.out, "prediction", settings, first.command) as folder:
         figure = figures.compose(series, spec)
         folder.begin()
         folder.write("theory.csv", tables.to_csv(rows))
@@ -81,10 +82,10 @@ def write_theory(requests: list[Request]) -> None:
             folder.write(f"theory.{kind}", figures.encode(figure, kind))
         folder.update(finished=True)
     print(
-        tables.Table(
+        TextTable(
             [axis.symbol, spec.y[0], "curve", "label" * any(row[3] for row in shown)],
             shown,
-            tables.cut_short(len(shown), predicted_loads, "values", "theory.csv has all"),
+            cut_short(len(shown), predicted_loads, "values", "theory.csv has all"),
         ),
         *dict.fromkeys(reasons),
         sep="\n",

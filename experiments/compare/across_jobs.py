@@ -8,17 +8,16 @@ import numpy as np
 from perceptron_torch import Curve
 from perceptron_torch.internal import (
     EXAMPLES,
-    GEOMETRIC_MEAN,
-    MEAN,
+    Row,
     Series,
     across,
     gaps,
     join,
     mean_and_error,
     or_none,
+    statistic,
 )
 
-from ..report.tables import Row
 from ..request import FigureSpec
 from ..store import keys
 from ..store.results import Entry, labelled
@@ -63,7 +62,7 @@ def paired_differences(entries: list[Entry]) -> list[Row]:
                 names
                 | {"alpha": float(alpha), "difference": float(mean[i]), "sem": or_none(sem[i])}
                 | {"examples": baseline.curve.info.counts[i]}
-                | {"statistic": GEOMETRIC_MEAN if is_geometric else MEAN}
+                | {"statistic": statistic(is_geometric)}
                 for i, alpha in enumerate(baseline.curve.alphas)
             ]
     return rows

@@ -15,18 +15,17 @@ import scipy.special
 
 from perceptron_torch.internal import (
     FALSE_ALARM,
-    GEOMETRIC_MEAN,
-    MEAN,
     OVERLAP,
     Array,
     Axis,
+    Row,
     gaps,
     mean_and_error,
     metric_named,
     or_none,
+    statistic,
 )
 
-from ..report.tables import Row
 from ..store import keys
 from ..store.results import Entry, labels_of
 from .groups import alike_but, is_of_method, is_of_sample, shared_metrics
@@ -58,7 +57,7 @@ class Contender(NamedTuple):
 
     @property
     def statistic(self) -> str:
-        return GEOMETRIC_MEAN if self.is_geometric else MEAN
+        return statistic(self.is_geometric)
 
     @property
     def average(self) -> tuple[float, float]:

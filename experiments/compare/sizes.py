@@ -5,15 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from perceptron_torch.internal import (
-    GEOMETRIC_MEAN,
-    MEAN,
     Array,
+    Row,
     linearised,
     mean_and_error,
     or_none,
+    statistic,
 )
 
-from ..report.tables import Row
 from ..store import keys
 from ..store.results import Entry, labels_of
 from .groups import alike_but, shared_metrics
@@ -46,7 +45,7 @@ class Extrapolation(NamedTuple):
             "limit": self.limit,
             "sem": or_none(self.sem),
             "theory": or_none(self.theory),
-            "statistic": GEOMETRIC_MEAN if self.is_geometric else MEAN,
+            "statistic": statistic(self.is_geometric),
         }
 
 

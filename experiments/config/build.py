@@ -4,7 +4,6 @@ import dataclasses
 import functools
 import inspect
 import os
-import re
 import sys
 from typing import Any
 
@@ -13,11 +12,11 @@ from hydra.errors import InstantiationException
 
 from perceptron_torch import Setting, SettingError
 from perceptron_torch.internal import Job, Problem, RunContext, choose_problem, parse_loads
-from perceptron_torch.trainers import Iterated
+from perceptron_torch.trainers import EmpiricalRisk, Iterated
 
 from ..errors import UsageError, unknown
 from ..request import Request, Settings, in_one_spelling
-from . import growth, own_code
+from . import own_code
 from .data import take_table
 from .errors import in_config_spelling
 from .schema import GROUPS
@@ -59,8 +58,9 @@ def build(request: Request, is_simulated: bool = True) -> tuple[Request, Job]:
             memory_gb=request.memory_gb,
             workers=request.workers,
             engine=request.engine,
+            is_simulated=is_simulated,
         )
-        job = Job(problem, trainer, loads, options, is_simulated)
+        job = Job(problem, trainer, loads, options)
     except SettingError as error:
         raise with_full_key(error, settings, "teacher", "trainer") from error
     return dataclasses.replace(
@@ -68,11 +68,12 @@ def build(request: Request, is_simulated: bool = True) -> tuple[Request, Job]:
     ), job
 
 
-def _takes(trainer_type: Any, group: str, settings: Settings, overrides: list[str]) -> bool:
+def _takes(trainer: Any, group: str, settings: Settings, overrides: list[str]) -> bool:
+    """A user's trainer may mean anything by `loss`, and so gets that group only if it is chosen."""
+    if group != "loss" or group not in _parameters(trainer):
+        return group in _parameters(trainer)
     is_chosen = _is_typed(group, overrides) or settings[group] != _UNCHOSEN[group]
-    return group in _parameters(trainer_type) and growth.is_meant_for(
-        trainer_type, group, settings["trainer"], is_chosen
-    )
+    return group not in settings["trainer"] and (is_chosen or issubclass(trainer, EmpiricalRisk))
 
 
 def _is_typed(group: str, overrides: list[str]) -> bool:
@@ -98,7 +99,7 @@ def _with_teacher(settings: Settings, trainer: Any) -> tuple[Problem, list[float
 
 
 def _take_units(group: str, node: dict[str, Any]) -> Any:
-    """A user's activation may have an argument of this name, which is older than hidden units."""
+    """A user's activation may have an argument of this name, too."""
     parameter = _parameters(_target(group, node)).get("units")
     is_its_own = parameter and (node.get("units", 1) != 1 or parameter.default is parameter.empty)
     return 1 if is_its_own else node.pop("units", 1)
@@ -115,10 +116,12 @@ def build_all(request: Request) -> list[tuple[Request, Job]]:
 
 def with_full_key(error: SettingError, settings: Settings, *groups: str) -> UsageError:
     """The library names an argument; the user typed it as group.argument."""
-    message = re.sub(r"^(teacher|student)_units", r"\1.units", in_config_spelling(str(error)))
-    name = message.replace(" ", "=").partition("=")[0]
-    owners = (group for group in groups if name in settings.get(group, ()))
-    return UsageError(next((f"{group}.{message}" for group in owners), message))
+    keys = {
+        name: f"{group}.{name}" for group in reversed(groups) for name in settings.get(group, ())
+    }
+    keys |= {"teacher_units": "teacher.units", "student_units": "student.units"}
+    message = in_config_spelling(error).removeprefix(error.key)
+    return UsageError(keys.get(error.key, error.key) + message)
 
 
 def _target(group: str, node: dict[str, Any]) -> Any:

@@ -6,13 +6,12 @@ from typing import Any
 
 import hydra
 from hydra.types import RunMode
-from omegaconf import DictConfig, OmegaConf, flag_override
+from omegaconf import DictConfig, OmegaConf
 
 from ..errors import UsageError, unknown
 from ..request import Command, FigureSpec, Request, Settings
-from . import captions, growth, limits
+from . import captions, limits, sources  # noqa: F401  (it registers itself)
 from .schema import CONF_DIR, GROUPS, KEYS, SETTINGS, DataSpec
-from .sources import refuse_hidden_options
 
 _AXES = ("load", "effective_load", "width", "step", "sweep", "stability")
 
@@ -21,7 +20,7 @@ def request_of(
     config: DictConfig, context: Any, command: Command, overrides: list[str], workers: int = 1
 ) -> Request:
     """`context` is Hydra's own config. Typed overrides win over those of a preset's curves."""
-    check(config, context)
+    check(config)
     figure = OmegaConf.to_object(config.figure)
     assert isinstance(figure, FigureSpec)
     is_in_sweep = context.mode == RunMode.MULTIRUN
@@ -48,7 +47,7 @@ def request_of(
         for override in listed.overrides:
             limits.check_brackets(override, f"an override of curve {index + 1}")
         own = hydra.compose(context.job.config_name, combined)
-        check(own, context)
+        check(own)
         label = captions.label_of(own.curves[index].label, listed.overrides, of_curves, overrides)
         settings = _settings(own)
         parts.append(
@@ -76,9 +75,8 @@ def out_of(config: DictConfig) -> Path:
     return Path(config.out).expanduser()
 
 
-def check(config: DictConfig, context: Any) -> None:
+def check(config: DictConfig) -> None:
     """What Hydra lets through, such as keys added with +."""
-    _add_later_keys(config)
     limits.check_references(limits.with_lists_as_dicts(OmegaConf.to_container(config)))
     for key in map(str, config):
         if key not in (*KEYS, "hydra"):
@@ -98,16 +96,6 @@ def check(config: DictConfig, context: Any) -> None:
     if ends is not None and not (len(ends) == 2 and -1e300 < ends[0] < ends[1] < 1e300):
         raise UsageError(f"figure.y_range={ends} is not allowed: use [low,high]")
     limits.check_curves(len(config.curves))
-    refuse_hidden_options(context)
-
-
-def _add_later_keys(config: DictConfig) -> None:
-    """A user's own config.yaml, in place of ours, lacks the keys that are younger than it."""
-    with flag_override(config, ["struct", "readonly"], False):
-        later = growth.later_top_level_keys() | dict.fromkeys(growth.LATER_GROUPS)
-        for key, default in later.items():
-            if key not in config or OmegaConf.is_missing(config, key):
-                config[key] = default
 
 
 def _settings(config: DictConfig) -> Settings:
@@ -118,12 +106,9 @@ def _settings(config: DictConfig) -> Settings:
         plain = (
             OmegaConf.to_container(value, resolve=True, throw_on_missing=True) if is_node else value
         )
-        is_left_out = plain is None and key in growth.LATER_GROUPS
-        if (
-            key in GROUPS
-            and not is_left_out
-            and not (isinstance(plain, dict) and "_target_" in plain)
-        ):
+        is_left_out = plain is None and key == "loss"  # as by a config.yaml of the user's own
+        is_option = isinstance(plain, dict) and "_target_" in plain
+        if key in GROUPS and not (is_option or is_left_out):
             raise UsageError(
                 f"{key} reads as {plain!r}, not as keys with a _target_: choose it as "
                 f"{key}=OPTION or, in a preset, as '- override /{key}: OPTION' under defaults"

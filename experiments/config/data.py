@@ -104,8 +104,10 @@ def _naming_keys(path: Path) -> Iterator[None]:
     try:
         yield
     except SettingError as error:
-        message = str(error).replace("drop the column", "name the column in data.drop")
+        message = in_config_spelling(error).replace(
+            "drop the column", "name the column in data.drop"
+        )
         message = message.replace('decimal=","', "decimal=,")
-        message = re.sub(r"\b(sizes|task|decimal)=", r"data.\1=", in_config_spelling(message))
+        message = re.sub(r"\b(sizes|task|decimal)=", r"data.\1=", message)
         is_named = message.startswith(("data.", str(path)))
         raise UsageError(message if is_named else f"in {path}, {message}") from error

@@ -15,6 +15,7 @@ from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
 from ..errors import UsageError, unknown
+from . import schema
 from .schema import GROUPS, KEYS
 
 
@@ -44,18 +45,14 @@ def is_config_error(error: BaseException) -> bool:
     return isinstance(error, HydraException | OmegaConfBaseException | UsageError)
 
 
-def in_config_spelling(message: str) -> str:
-    """The library's messages speak Python."""
-    message = re.sub(r'\b(\w+)="(\w+)"', r"\1=\2", message)
-    message = re.sub(r"(?<==)([A-Z]\w*)\(\)(?: from [\w.]+)?", _as_option, message)
-    return re.sub(r"=(True|False)\b", lambda match: match[0].lower(), message)
-
-
-def _as_option(match: re.Match[str]) -> str:
-    """Our PiecewiseLinear() is the option piecewise_linear; a user's class stays as it is."""
-    option = re.sub(r"(?<!^)([A-Z])", r"_\1", match[1]).lower()
-    is_advice = re.search(r"(use|with|as|or) \w+=$", match.string[: match.start()])
-    return option if is_advice else match[0]
+def in_config_spelling(error: Any) -> str:
+    """The fix of a `SettingError` speaks Python: student=Tanh(), device="cpu" or bias=True."""
+    fix = error.fix
+    for python, typed in (
+        {"=True": "=true", "=False": "=false"} | schema.option_spellings()
+    ).items():
+        fix = fix.replace(python, typed)
+    return str(error).removesuffix(error.fix) + re.sub(r'="(\w+)"', r"=\1", fix)
 
 
 def _explain(error: BaseException) -> str | None:
@@ -63,7 +60,7 @@ def _explain(error: BaseException) -> str | None:
     if isinstance(error, UsageError):
         return str(error)
     if library and isinstance(error, library.SettingError):
-        return in_config_spelling(str(error))
+        return in_config_spelling(error)
     if isinstance(error, HydraException | OmegaConfBaseException):  # some are OSErrors too
         return _explain_config(error)
     if isinstance(error, OSError):

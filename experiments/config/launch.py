@@ -121,19 +121,18 @@ def _start_sweep(
     config: DictConfig, command: Command, handlers: Handlers, stack: contextlib.ExitStack
 ) -> None:
     context = config.hydra
-    compose.check(config, context)
+    compose.check(config)
     jobs = _expand(context)
-
-    def request_of(job: list[str]) -> Request:
-        own = hydra.compose(context.job.config_name, job)
-        return compose.request_of(own, context, command, job)
-
+    composed = functools.partial(hydra.compose, context.job.config_name)
     if handlers.open_sweep is None:
-        handlers.serve([request_of(job) for job in jobs])
+        handlers.serve([compose.request_of(composed(job), context, command, job) for job in jobs])
         sys.exit(0)
+    # A misspelt option or a value of the wrong type is refused before the folder changes.
+    for job in {re.sub(r"\d+", "0", " ".join(job)): job for job in jobs}.values():
+        composed(job)
     out, command = compose.out_of(config), compose.command_of(config, command)
     _refuse_foreign_record(Path(context.sweep.dir, "multirun.yaml"), out)
-    stack.enter_context(handlers.open_sweep(out, command, jobs, request_of))
+    stack.enter_context(handlers.open_sweep(out, command, jobs))
     stack.enter_context(workers.supervised(context))
 
 

@@ -58,14 +58,14 @@ class Config:
     alphas: Any = MISSING
     seed: int = MISSING
     device: str = MISSING
-    engine: str = MISSING
+    engine: str = "auto"
     dtype: str = MISSING
     test_examples: int = MISSING
     memory_gb: float = MISSING
     save_weights: bool = MISSING
     out: str = MISSING
     overwrite: bool = MISSING
-    replace_before: int = MISSING
+    replace_before: int = 0
     figure: FigureSpec = field(default_factory=FigureSpec)
     curves: list[CurveSpec] = field(default_factory=list)
 
@@ -80,3 +80,9 @@ def defaults() -> dict[str, Any]:
     written = OmegaConf.to_container(OmegaConf.load(CONF_DIR / "config.yaml"))
     assert isinstance(written, dict)
     return {str(key): value for key, value in written.items() if key in KEYS}
+
+
+def option_spellings() -> dict[str, str]:
+    """Such as "student=PiecewiseLinear()" → "student=piecewise_linear"."""
+    files = ((group, path.stem) for group in GROUPS for path in (CONF_DIR / group).glob("*.yaml"))
+    return {f"{key}={name.title().replace('_', '')}()": f"{key}={name}" for key, name in files}

@@ -9,8 +9,7 @@ from hydra._internal.sources_registry import SourcesRegistry
 from hydra.errors import HydraException
 from hydra.plugins.config_source import ConfigResult
 
-from ..errors import UsageError
-from . import growth, limits
+from . import limits
 from .schema import CONF_DIR
 
 
@@ -28,23 +27,10 @@ class FileConfigSource(file_config_source.FileConfigSource):
         return result
 
 
-def refuse_hidden_options(context: Any) -> None:
-    """Hydra would silently take our file in place of a user's of the same name."""
-    for source in context.runtime.config_sources:
-        if source.provider == "command-line" and not CONF_DIR.samefile(source.path):
-            for group, option in context.runtime.choices.items():
-                name = f"{group}/{option}.yaml"
-                is_hidden = (CONF_DIR / name).is_file() and not growth.is_later_option(name)
-                if is_hidden and Path(source.path, name).is_file():
-                    raise UsageError(
-                        f"{source.path}/{name} has a built-in option's name: rename it"
-                    )
-
-
 def _users_first(repository: ConfigRepository, config_path: str, object_type: Any) -> Any:
-    """Hydra takes the first folder that has a file, which is ours. A later option gives way."""
+    """Hydra takes the first folder that has a file, which is ours. A user's option wins."""
     first = _first_source(repository, config_path, object_type)
-    if first and Path(first.path) == CONF_DIR and growth.is_later_option(config_path):
+    if first and Path(first.path) == CONF_DIR and "/" in config_path:
         others = (source for source in repository.sources if source is not first)
         return next((source for source in others if source.is_config(config_path)), first)
     return first

@@ -45,7 +45,7 @@ def follow_parent(context: Any, parent: Parent) -> None:
     launcher = launcher_of(context)
     if parent.pid == os.getpid() or launcher not in ("JoblibLauncher", "LocalLauncher"):
         return
-    _watch(parent.pid)
+    end_with(parent.pid)
     os.chdir(parent.directory)  # joblib reuses the workers of an earlier sweep, wherever that ran
     if launcher == "LocalLauncher" and not context.launcher.gpus_per_node:  # it hid all of them
         os.environ.pop(_GPUS, None)
@@ -92,7 +92,7 @@ def supervised(context: Any) -> Iterator[None]:
 
 
 @functools.cache
-def _watch(parent: int) -> None:
+def end_with(parent: int) -> None:
     def wait_and_exit() -> None:
         with contextlib.suppress(psutil.NoSuchProcess):
             process = psutil.Process(parent)

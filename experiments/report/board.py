@@ -35,7 +35,7 @@ from perceptron_torch.internal import (
     traces,
 )
 
-from ..config import growth
+from ..config import defaults
 from ..errors import UsageError
 from ..store import keys
 from ..store.files import read_json
@@ -128,7 +128,7 @@ def _hparams_columns(sweep: Folder) -> Iterator[Stamped]:
         if not isinstance(manifest, UsageError) and manifest["kind"] == "run":
             with contextlib.suppress(UsageError, KeyError, TypeError):  # the report names damage
                 info = CurveInfo.from_stored(manifest["outline"])
-                flats.append(keys.flatten(growth.completed(read_json(path / "settings.json"))))
+                flats.append(keys.flatten(defaults.completed(read_json(path / "settings.json"))))
                 tags.add(_tag(info.primary_metric, info))
     columns = []
     for key in keys.differing(flats):

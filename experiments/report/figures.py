@@ -11,8 +11,10 @@ from matplotlib.figure import Figure
 from perceptron_torch import Curve
 from perceptron_torch.internal import (
     PROJECTION,
+    Array,
     Series,
     View,
+    axes_of,
     checks,
     default_metrics,
     literal,
@@ -23,9 +25,9 @@ from perceptron_torch.internal import (
 )
 
 from ..compare import across_jobs
+from ..errors import UsageError, unknown
 from ..request import FigureSpec
 from ..store.results import Results
-from .series import check_drawable, view_of
 
 _MOST_WITH_OVERLAPS = 4
 
@@ -92,3 +94,17 @@ def encode(figure: Figure, kind: str) -> bytes:
     buffer = io.BytesIO()
     figure.savefig(buffer, format=kind, dpi=150)
     return buffer.getvalue()
+
+
+def view_of(spec: FigureSpec) -> View:
+    return View(spec.x, spec.y, spec.complement, spec.change, spec.log_x, spec.log_y, spec.y_range)
+
+
+def check_drawable(spec: FigureSpec, arrays: dict[str, Array]) -> None:
+    """Which metrics and axes a trainer gives is known from its first chunk on."""
+    names = axes_of(arrays).get("load" if spec.x == "width" else spec.x)
+    if not names:
+        raise UsageError(f"figure.x={spec.x} is not an axis of this trainer: use figure.x=load")
+    for metric in spec.y:
+        if metric not in names:
+            raise UsageError(unknown(f"metric {metric} along the {spec.x} axis", metric, names))

@@ -10,10 +10,11 @@ from typing import NamedTuple
 import jinja2
 from matplotlib.figure import Figure
 
+from perceptron_torch.internal import TextTable
+
 from ..store import keys
 from ..store.folder import Folder
 from . import figures
-from .tables import Table
 
 
 class Picture(NamedTuple):
@@ -29,10 +30,10 @@ class Paste(NamedTuple):
 
 class Folded(NamedTuple):
     summary: str
-    table: Table
+    table: TextTable
 
 
-Block = str | Table | Picture | Paste | Folded
+Block = str | TextTable | Picture | Paste | Folded
 
 
 @dataclass
@@ -73,7 +74,7 @@ def write_page(out: Folder, title: str, answer: list[Block], sections: list[Sect
     out.write("report.html", page)
 
 
-def _is_crowded(table: Table) -> bool:
+def _is_crowded(table: TextTable) -> bool:
     """For a phone: with many columns, or a long first one."""
     return len(table.header) > 4 or any(len(row[0]) > 24 for row in table.rows)
 

@@ -7,6 +7,9 @@ from perceptron_torch.internal import (
     EFFECTIVE_LOAD,
     FALSE_ALARM,
     GEOMETRIC_MEAN,
+    MOST_ROWS,
+    TextTable,
+    cut_short,
     metric_named,
     number,
     or_none,
@@ -23,7 +26,7 @@ from ..store.folder import Folder
 from ..store.results import Entry, labelled, load_entry
 from . import answer, figures, sizes, verdicts
 from .page import Block, Paste, Section, save_figure
-from .tables import MOST_ROWS, Table, counted, cut_short
+from .tables import counted
 
 _MOST_CURVES_DRAWN = 42
 _MOST_METHODS = 10
@@ -120,7 +123,7 @@ def ranking_section(contests: list[Comparison]) -> Section:
     return section
 
 
-def _ranking_table(contests: list[Comparison]) -> Table:
+def _ranking_table(contests: list[Comparison]) -> TextTable:
     methods = max(len(comparison.standings) for comparison in contests)
     loads = spread(len(contests), MOST_ROWS // min(methods, _MOST_METHODS))
     rows = []
@@ -141,7 +144,7 @@ def _ranking_table(contests: list[Comparison]) -> Table:
     ]
     statistic = " or ".join(dict.fromkeys(c.standings[0].method.statistic for c in contests))
     header = [contests[0].axis.symbol, "method", statistic, "behind the best by"]
-    return Table(header, rows, " ".join(filter(None, notes)))
+    return TextTable(header, rows, " ".join(filter(None, notes)))
 
 
 def _behind(standing: Standing, rank: int) -> str:
@@ -182,7 +185,7 @@ def sizes_section(lines: list[Extrapolation], without_line: int, out: Folder) ->
     return section
 
 
-def _limits_table(lines: list[Extrapolation]) -> Table:
+def _limits_table(lines: list[Extrapolation]) -> TextTable:
     rows = [
         [
             line.label,
@@ -196,4 +199,4 @@ def _limits_table(lines: list[Extrapolation]) -> Table:
     note = cut_short(len(rows), len(lines), "limits", _ALL_LIMITS)
     statistic = f" ({GEOMETRIC_MEAN})" * all(line.is_geometric for line in lines)
     limit = f"{lines[0].metric}{statistic} at N → ∞"
-    return Table(["curve", "N", "α", limit, "theory"], rows, note)
+    return TextTable(["curve", "N", "α", limit, "theory"], rows, note)

@@ -31,9 +31,7 @@ def against_inverse_size(lines: list[Extrapolation], labels: list[str]) -> Figur
     _mark_sizes(ax, sorted({size for line in lines for size in line.sizes}))
     statistic = f"\n({GEOMETRIC_MEAN})" * all(line.is_geometric for line in lines)
     ax.set_ylabel(metric_named(lines[0].metric).label + statistic)
-    legend = figure.legend(list(key.values()), list(key), loc="outside lower center", frameon=False)
-    for text in legend.get_texts():
-        lettering.find_glyphs(text)
+    figure.legend(list(key.values()), list(key), loc="outside lower center", frameon=False)
     figure.set_size_inches(6.4, 3.4 + 0.2 * sum(1 + label.count("\n") for label in key))
     return figure
 

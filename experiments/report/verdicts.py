@@ -9,6 +9,10 @@ from perceptron_torch.internal import (
     DIFFERS,
     EFFECTIVE_LOAD,
     LOAD,
+    MOST_ROWS,
+    Row,
+    TextTable,
+    cut_short,
     margin_of,
     number,
     tally,
@@ -19,7 +23,6 @@ from ..store import keys
 from ..store.results import Entry
 from . import tables
 from .page import Block, Folded
-from .tables import MOST_ROWS, Row, Table, cut_short
 
 _MOST_FOLDED_ROWS = 500
 HOW_TO_READ = (
@@ -48,7 +51,7 @@ def blocks(entries: list[Entry], drawn: list[str], is_effective: bool = False) -
     return [block for block in found if block]
 
 
-def _overview(entries: list[Entry], drawn: list[str]) -> Table:
+def _overview(entries: list[Entry], drawn: list[str]) -> TextTable:
     def differs(entry: Entry) -> bool:
         return any(row["verdict"] == DIFFERS for row in entry.rows)
 
@@ -66,7 +69,7 @@ def _overview(entries: list[Entry], drawn: list[str]) -> Table:
         for entry in ordered
     ]
     header = ["curve", "N", "runs", ", ".join(drawn), "other metrics", "would decide"]
-    return Table(header, rows).cut("curves")
+    return TextTable(header, rows).cut("curves")
 
 
 def _size_to_decide(rows: list[Row]) -> str:
@@ -77,7 +80,7 @@ def _size_to_decide(rows: list[Row]) -> str:
     return " ".join(f"{key}={size}" for key, size in sizes.items() if size)
 
 
-def _rows(entries: list[Entry], is_effective: bool, is_shown: Callable[[Row], bool]) -> Table:
+def _rows(entries: list[Entry], is_effective: bool, is_shown: Callable[[Row], bool]) -> TextTable:
     axis = tables.common_axis(entry.curve.info for entry in entries)
     rows = []
     for entry in entries:
@@ -96,7 +99,7 @@ def _rows(entries: list[Entry], is_effective: bool, is_shown: Callable[[Row], bo
                 ]
             )
     symbol = "α_eff" if is_effective else axis.symbol
-    return Table(["curve", symbol, "metric", "simulation", "theory", "margin", ""], rows)
+    return TextTable(["curve", symbol, "metric", "simulation", "theory", "margin", ""], rows)
 
 
 def _notes(entries: list[Entry], is_effective: bool) -> list[str]:
@@ -140,9 +143,9 @@ def _along_effective_load(note: str, entry: Entry) -> str:
     return re.sub(rf"α = ({load}(?:, {load}(?! at))*)", converted, note)
 
 
-def _settings(entries: list[Entry]) -> Table:
+def _settings(entries: list[Entry]) -> TextTable:
     values: dict[str, dict[str, None]] = {}
     for entry in entries:
         for key, value in entry.flat.items():
             values.setdefault(key, {})[keys.show(value)] = None
-    return Table(["key", "values"], [[key, "; ".join(shown)] for key, shown in values.items()])
+    return TextTable(["key", "values"], [[key, "; ".join(shown)] for key, shown in values.items()])

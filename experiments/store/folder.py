@@ -1,126 +1,42 @@
-"""An output folder: what it was made for, and changing it without losing anything."""
+"""A folder of results, and changing its files without losing anything."""
 
-import contextlib
 import itertools
 import os
 import re
-import uuid
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from ..errors import UsageError
-from ..request import Command, Settings
+from ..request import Settings
 from . import files, keys
 from .files import Damaged
 from .ledger import ANY, Ledger, digest_of
 from .lock import locked, remove_if_empty
-from .manifest import FORMAT, LEDGER, MANIFEST, PRODUCT, Manifest, read_manifest
+from .manifest import LEDGER, MANIFEST, PRODUCT, Manifest, read_manifest
 
 CHUNKS = f"chunks/runs-{'[0-9]' * 7}-{'[0-9]' * 7}.npz"
-MARK_LENGTH = 10
-REPORT_TABLES = ("results.csv", "against_best.csv", "differences.csv", "extrapolation.csv")
-_REPORT = ("report.html", *REPORT_TABLES, "figures/")
-# Checked before any work, so that a stranger's file in the way costs no time.
-_NEEDED = {
-    "run": ("results.csv", "theory.npz", "curve.png", "curve.pdf", "chunks/", "simulation/"),
-    "figure": ("results.csv", "curve.png", "curve.pdf", "all_curves/"),
-    "sweep": (*_REPORT, "multirun.yaml", ".jobs/", ".submitit/"),
-    "report": _REPORT,
-    "reproduction": ("report.html", "results.csv", "figures/"),
-    "prediction": ("theory.csv", "theory.png", "theory.pdf"),
-}
-
-
-@contextlib.contextmanager
-def claim(
-    path: Path, kind: str, settings: Settings, command: Command, parent: "Folder | None" = None
-) -> Iterator["Folder"]:
-    """Lock a folder, and refuse it if it holds something else. A job waits for its folder."""
-    if parent and path.is_symlink():
-        raise UsageError(f"{path} is a link, where a job's folder belongs: move it")
-    with locked(path, wait=parent is not None):
-        folder = Folder(path)
-        if parent:
-            folder.cleared = parent.cleared
-        folder.prepare(kind, settings, command, parent)
-        yield folder
-
-
-def short_hash(settings: Settings) -> str:
-    """What the name of a job's folder ends with."""
-    return keys.fingerprint(settings)[:MARK_LENGTH]
+_HASH_LENGTH = 10
 
 
 class Folder:
-    """Nothing in it changes until `begin`, and then only what its ledger calls ours."""
+    """It changes only the files that its ledger calls ours."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self.manifest, self._damage = path, Manifest(), None
+        self.path, self.manifest, self.damage = path, Manifest(), None
         if os.path.lexists(path / MANIFEST):
             try:
                 self.manifest = read_manifest(path)
             except Damaged as error:
-                self._damage = error
+                self.damage = error
                 kind = "run" if (path / "chunks").is_dir() else "unknown"
                 self.manifest = {"kind": kind, "finished": False}
         self.ledger = Ledger(path, self.manifest)
-        self.is_continued = False
         self.cleared: set[Path] = set()  # the files that made way for this command's results
-        self._fresh: tuple[Manifest, Settings] | None = None  # what `begin` is still to write
-
-    def prepare(
-        self, kind: str, settings: Settings, command: Command, parent: "Folder | None"
-    ) -> None:
-        """Decide between continuing and starting afresh."""
-        old, fingerprint = self.manifest, keys.fingerprint(settings)
-        has_lost_its_ledger = not self.ledger.names and (self.path / "settings.json").exists()
-        if old and (has_lost_its_ledger or not ("id" in old or self._damage)):
-            raise UsageError(
-                f"out={self.path} has no ledger of its files, as in version 0.1.0, so nothing in "
-                "it is changed; it still opens in report and load: use another out"
-            )
-        if old.get("kind") == kind == "sweep":
-            self.is_continued = True  # it keeps the jobs that a command does not name
-        elif old and not (old["kind"] == kind == "report" or command.replaces(old.get("begun", 0))):
-            self._require_same(kind, settings)
-            self.is_continued = True
-        for name in (MANIFEST, LEDGER):
-            if (self.path / name).is_symlink() or (not old and (self.path / name).exists()):
-                raise self._in_the_way(name)
-        for name in ("settings.json", *_NEEDED[kind]):
-            self._require_free(name)
-        if not self.is_continued:
-            for chunk in self.path.glob(CHUNKS) if kind == "run" else ():
-                self._require_free(f"chunks/{chunk.name}")
-            manifest = {"product": PRODUCT, "format": FORMAT, "kind": kind, "finished": False}
-            manifest |= {"fingerprint": fingerprint, "id": uuid.uuid4().hex}
-            manifest |= {"begun": max(command.started, command.replace_before)}
-            manifest |= {"place": parent.place_of(self.path.name) if parent else None}
-            self._fresh = manifest, settings
-        elif not (self.path / "settings.json").exists():
-            self.write("settings.json", files.as_json(settings))
-
-    def begin(self, **details: Any) -> None:
-        """Make way for new results, unless the old ones are being continued."""
-        if self._fresh is None:
-            return
-        (manifest, settings), self._fresh = self._fresh, None
-        self.require_jobs_unused()
-        self.clear()
-        # The manifest comes first: from then on the folder is known to be ours.
-        self.manifest = manifest
-        self.update(**details)
-        self.write("settings.json", files.as_json(settings))
 
     def update(self, **details: Any) -> None:
         self.manifest |= details
         files.write(self.path / MANIFEST, files.as_json(self.manifest))
-
-    def discard(self) -> None:
-        """Remove what this process began, once it is clear that it can never be finished."""
-        if self._fresh is None and not self.is_continued:
-            self.clear()
 
     def holds(self, name: str, content: str) -> bool:
         return self.ledger.owns(name) and (self.path / name).read_bytes() == content.encode()
@@ -128,7 +44,7 @@ class Folder:
     def write(self, name: str, content: bytes | str) -> None:
         """Replaces only what we wrote there, or a beginning of the new contents."""
         content, path = content.encode() if isinstance(content, str) else content, self.path / name
-        self._require_free(name)
+        self.require_free(name)
         old = path.read_bytes() if path.exists() else b""
         if not (content.startswith(old) or self.ledger.vouches_for(name, old)):
             self._set_aside(name)
@@ -139,7 +55,7 @@ class Folder:
         """Own files that another process is about to write."""
         reserved = dict.fromkeys(names, ANY)
         for name in reserved:
-            self._require_free(name)
+            self.require_free(name)
             self._remove(name)
         self.ledger.record(reserved)
 
@@ -184,7 +100,7 @@ class Folder:
             except UsageError:
                 continue
             # The first release recorded no places. Its folders are only ever read.
-            is_first = not ("id" in job or "id" in self.manifest or self._damage)
+            is_first = not ("id" in job or "id" in self.manifest or self.damage)
             if is_first or job.get("place") == self.place_of(path.name):
                 yield Folder(path)
 
@@ -194,32 +110,30 @@ class Folder:
 
     def job_path(self, name: str, settings: Settings) -> Path:
         """The settings identify a job; the name only makes its folder readable."""
-        mark = short_hash(settings)
-        fresh = self.path / f"{keys.slug(name)}-{mark}"
-        return next((job.path for job in self.jobs(f"*-{mark}")), fresh)
+        fingerprint, stem = keys.fingerprint(settings), keys.slug(name)
+        ending = fingerprint[:_HASH_LENGTH]
+        # Another version's job ends in another hash, and is found by its name.
+        alike = itertools.chain(self.jobs(f"*-{ending}"), self.jobs(f"{stem}-*"))
+        same = (job.path for job in alike if job.fingerprint == fingerprint)
+        return next(same, self.path / f"{stem}-{ending}")
 
-    def _require_same(self, kind: str, settings: Settings) -> None:
-        fix = "use another out" + ("" if kind == "report" else ", or overwrite=true to replace it")
-        if self._damage:
-            raise Damaged(self.path / MANIFEST, "it is unreadable", f"restore it, {fix}")
-        if self.manifest["kind"] != kind:
-            raise UsageError(
-                f"out={self.path} holds a {self.manifest['kind']}, not a {kind}: {fix}"
-            )
-        if self.manifest["fingerprint"] != keys.fingerprint(settings):
-            changes = keys.changes(files.read_json(self.path / "settings.json"), settings)
-            raise UsageError(f"out={self.path} holds other settings ({changes}): {fix}")
+    @property
+    def fingerprint(self) -> str:
+        """Of its settings, by today's defaults."""
+        if self.ledger.owns("settings.json"):
+            return keys.fingerprint(files.read_json(self.path / "settings.json"))
+        return self.manifest.get("fingerprint", "")
 
-    def _require_free(self, name: str) -> None:
+    def require_free(self, name: str) -> None:
         """A name that ends in / is a folder, which may also hold a stranger's files."""
         path = self.path / name
         if link := files.first_link(self.path, name):
             raise UsageError(f"{link} is a link, and none is followed: move it, or use another out")
         is_usable = path.is_dir() if name[-1] == "/" else path.is_file() and self.ledger.knows(name)
         if path.exists() and not is_usable:
-            raise self._in_the_way(name)
+            raise self.in_the_way(name)
 
-    def _in_the_way(self, name: str) -> UsageError:
+    def in_the_way(self, name: str) -> UsageError:
         return UsageError(
             f"out={self.path} already holds {name.rstrip('/')}, which {PRODUCT} did not write: "
             "move it, or use another out"

@@ -6,15 +6,17 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from ..config import growth
+from ..config import defaults
 
 Flat = dict[str, Any]
 
 
 def fingerprint(settings: Any) -> str:
-    """A key that was added after version 0.1.0 counts only where it leaves its default."""
-    text = json.dumps(growth.essential(settings), sort_keys=True)
-    return hashlib.sha256(text.encode()).hexdigest()
+    return digest(defaults.essential(settings))
+
+
+def digest(settings: Any) -> str:
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()
 
 
 def flatten(settings: dict[str, Any], prefix: str = "") -> Flat:
@@ -52,7 +54,7 @@ def describe(flat: Flat, keys: Sequence[str]) -> str:
 
 def changes(before: dict[str, Any], after: dict[str, Any]) -> str:
     """Such as "n: 20 → 21"."""
-    old, new = flatten(growth.completed(before)), flatten(after)
+    old, new = flatten(defaults.completed(before)), flatten(defaults.completed(after))
     found = {
         # The curves of a figure are numbered, and mostly differ in the same way.
         f"{key.lstrip('0123456789.')}: {show(old.get(key))} → {show(new.get(key))}": None

@@ -15,7 +15,7 @@ import numpy as np
 from perceptron_torch import Curve, activations, examples
 from perceptron_torch.internal import Activation, CurveInfo
 
-from ..config import growth
+from ..config import defaults
 from ..config.own_code import own_targets
 from ..errors import UsageError
 from ..request import FigureSpec, Settings
@@ -151,9 +151,8 @@ def read_all(folders: Sequence[Path]) -> Stored:
                     raise manifest
                 if manifest["kind"] == "run" and manifest["finished"]:
                     entry = load_entry(Folder(path), stored.manifests.get(path.parent))
-                    alike.setdefault(f"{manifest['fingerprint']}{entry.code}", []).append(
-                        (path, entry)
-                    )
+                    identity = f"{keys.fingerprint(entry.settings)}{entry.code}"
+                    alike.setdefault(identity, []).append((path, entry))
                 stored.manifests[path] = manifest
             except UsageError as error:
                 stored.damaged[path] = error
@@ -173,10 +172,7 @@ def read_all(folders: Sequence[Path]) -> Stored:
 def load_entry(folder: Folder, parent: Manifest | None = None) -> Entry:
     """A curve of a preset takes its figure and its latest label from the `parent`."""
     manifest, settings = folder.manifest, read_json(folder.path / "settings.json")
-    # A later version may have fingerprinted keys that this one does not know.
-    written = (folder.path / "settings.json").read_bytes()
-    is_as_written = folder.ledger.vouches_for("settings.json", written, exactly=True)
-    if not is_as_written and keys.fingerprint(settings) != manifest.get("fingerprint"):
+    if not _are_as_written(settings, folder):
         raise Damaged(folder.path / "settings.json", "it does not match the manifest")
     try:
         info, label = CurveInfo.from_stored(manifest["outline"]), manifest["label"]
@@ -194,7 +190,7 @@ def load_entry(folder: Folder, parent: Manifest | None = None) -> Entry:
     curve = Curve(info, values, theory, networks, _structure(settings.get("inputs"), info.n))
     unknown = {group: "unknown" for group, node in settings.items() if own_targets(node)}
     version, code = results_version(manifest), manifest.get("code", unknown)
-    return Entry(label, growth.completed(settings), curve, version, label, figure, code)
+    return Entry(label, defaults.completed(settings), curve, version, label, figure, code)
 
 
 def labelled(entries: list[Entry], named_keys: Sequence[str] = ()) -> list[Entry]:
@@ -222,6 +218,16 @@ def labels_of(
         if len(set(labels)) == len(labels):
             break
     return labels
+
+
+def _are_as_written(settings: Settings, folder: Folder) -> bool:
+    """By the ledger, since another version takes its fingerprints of other keys."""
+    written = (folder.path / "settings.json").read_bytes()
+    if folder.ledger.vouches_for("settings.json", written, exactly=True):
+        return True
+    known = keys.fingerprint(settings), keys.digest(settings)  # the first release hashed them all
+    cannot_be_told = results_version(folder.manifest) == 1 and not folder.ledger.names
+    return cannot_be_told or folder.manifest.get("fingerprint") in known
 
 
 def _have_equal_values(one: Curve, other: Curve) -> bool:

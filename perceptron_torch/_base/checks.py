@@ -8,6 +8,15 @@ from typing import Any, NoReturn
 class SettingError(ValueError):
     """A setting or an input that cannot work. The message names the cause and the fix."""
 
+    @property
+    def key(self) -> str:
+        """Its first word, which is the name of the argument at fault if there is one."""
+        return str(self).replace(" ", "=").partition("=")[0]
+
+    @property
+    def fix(self) -> str:
+        return str(self).partition(": ")[2]
+
 
 def refuse(name: str, value: object, fix: str) -> NoReturn:
     shown = " ".join(repr(value).split())

@@ -1,65 +1,53 @@
-"""How a long loop tells the driver how far it is, without being handed a callback.
-
-The time that is left is extrapolated from the reports, so a loop that cannot know its length
-should overstate its share. A report raises where the chunk is to be given up.
-"""
+"""How a long loop says how far it is, without being handed a callback."""
 
 import contextlib
-from collections.abc import Callable, Collection, Iterator
+import itertools
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextvars import ContextVar
-from typing import Literal, TypeVar
+from dataclasses import dataclass
+from typing import TypeVar
 
-Span = Literal["load", "curve", "once"]
-Listener = Callable[[float, Span], None]
+Advance = Callable[[float], object]  # is told how much more is done; it may raise, to stop the work
 _Item = TypeVar("_Item")
 
-_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+@dataclass
+class _Meter:
+    advance: Advance
+    start: float = 0.0  # of the stretch of all work that the innermost loop stands for
+    width: float = 1.0
+    reached: float = 0.0
 
 
-def report(share: float, of: Span) -> None:
-    """So much of the work on the current load, or on the whole curve, is done for this chunk."""
-    if listener := _listener.get():
-        listener(share, of)
+_meter: ContextVar[_Meter | None] = ContextVar("meter", default=None)
 
 
-def counted(items: Collection[_Item], of: Span = "load") -> Iterator[_Item]:
-    """The items of a loop, each of which is an equal share of the work."""
-    report(0, of)
-    for done, item in enumerate(items, 1):
+def report(share: float) -> None:
+    """So much of the present loop is done."""
+    if meter := _meter.get():
+        step = max(meter.start + meter.width * min(share, 1) - meter.reached, 0)
+        meter.reached += step
+        meter.advance(step)
+
+
+def counted(items: Collection[_Item], weights: Iterable[float] = ()) -> Iterator[_Item]:
+    """The items of a loop, by default of equal weight. A loop within reports on one item."""
+    meter = _meter.get() or _Meter(lambda step: None)
+    start, width = meter.start, meter.width
+    ends = list(itertools.accumulate(weights or [1] * len(items), initial=0))
+    for item, before, after in zip(items, ends, ends[1:], strict=False):
+        meter.start = start + width * before / ends[-1]
+        meter.width = width * (after - before) / ends[-1]
         yield item
-        report(done / len(items), of)
+        meter.start, meter.width = start, width
+        report(after / ends[-1])
 
 
 @contextlib.contextmanager
-def part_of_load(index: int = 0, parts: int = 1) -> Iterator[None]:
-    """What the loops within take for all their work is only one part of the current load."""
-    listener = _listener.get()
-
-    def scaled(share: float, of: Span) -> None:
-        if listener and of == "once":
-            listener(share, of)
-        elif listener:
-            listener((index + share) / parts, "load")
-
-    with heard_by(scaled):
-        yield
-    report((index + 1) / parts, "load")
-
-
-@contextlib.contextmanager
-def once() -> Iterator[None]:
-    """Work that other loads and chunks do not repeat, so that its time says nothing of theirs."""
-    report(0, "once")
-    with heard_by(lambda share, of: None):
-        yield
-    report(1, "once")
-
-
-@contextlib.contextmanager
-def heard_by(listener: Listener) -> Iterator[None]:
-    """For the reports of this thread."""
-    token = _listener.set(listener)
+def heard_by(advance: Advance) -> Iterator[None]:
+    """For the reports of this thread, which add up to at most 1."""
+    token = _meter.set(_Meter(advance))
     try:
         yield
     finally:
-        _listener.reset(token)
+        _meter.reset(token)

@@ -12,7 +12,7 @@ from .._base.quantities import EXAMPLES
 from ..activations import Activation, frozen_copy
 from ..examples.correlated import Spectrum
 from ..networks.committee import Committee
-from ..networks.perceptron import Readout, Student, Teacher
+from ..networks.perceptron import Student, Teacher, readout_of
 from ..results.info import CurveInfo
 from ..results.record import Record
 from ..results.theory import Theory
@@ -82,7 +82,7 @@ class Curve(Record):
         _, own = self.activations
         weight = by_load[counts.index(count)]
         if "weight/bias" in self.arrays:
-            return _readout(weight, self._weight("bias", run)[counts.index(count)], activation)
+            return readout_of(weight, self._weight("bias", run)[counts.index(count)], activation)
         activation = _given_or_own(activation, own).to(weight.dtype)
         if self.info.units:
             output_weight = self._weight("output", run)[counts.index(count)]
@@ -147,14 +147,6 @@ class Curve(Record):
             activations=state["activations"],
             structure=Spectrum(*structure) if isinstance(structure, tuple) else structure,
         )
-
-
-def _readout(weight: torch.Tensor, bias: torch.Tensor, activation: Activation | None) -> Readout:
-    outputs, n = weight.shape
-    options: dict[str, Any] = {"generator": torch.Generator(), "dtype": weight.dtype}
-    readout = Readout(n, outputs, activation, bias=True, **options)
-    readout.load_state_dict(readout.state_dict() | {"weight": weight, "bias": bias})
-    return readout
 
 
 def _given_or_own(given: Activation | None, own: Activation | None) -> torch.nn.Module:

@@ -5,9 +5,9 @@ from typing import Any
 import torch
 
 from .._base.loads import Loads
+from ..methods.context import RunContext
 from ..problems.table.problem import Table
 from ..simulation.jobs import Job
-from ..simulation.plan import RunContext
 from ..trainers.base import Trainer
 from .curve import Curve
 from .running import curve_of
@@ -52,7 +52,7 @@ def data_curve(
         save_weights: Keep all weights, for `Curve.student`.
         device: "cpu", "cuda", "cuda:K" or "auto".
         memory_gb: The memory that the simulation stays within, beyond one copy of the table.
-        progress: Whether to show a bar. "auto" does so for long work in a terminal or a notebook.
+        progress: Whether to show a bar. "auto" does so for long work, or writes lines to a log.
 
     >>> from perceptron_torch.trainers import Ridge
     >>> rng = torch.Generator().manual_seed(0)

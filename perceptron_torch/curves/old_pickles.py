@@ -10,6 +10,7 @@ from types import ModuleType
 from typing import Any
 
 from .._base import checks
+from ..methods.context import RunContext
 from ..networks import committee, perceptron
 from ..problems import choose_problem, setting
 from ..problems.base import Problem
@@ -17,7 +18,6 @@ from ..problems.setting import Setting
 from ..problems.table.problem import Table
 from ..results.theory import Theory
 from ..simulation.jobs import Job
-from ..simulation.plan import RunContext
 
 _MOVED = {"perceptron": perceptron, "committee": committee, "setting": setting, "_checks": checks}
 _GONE = """jobs predictions quantities simulation.job solvers.stepping convexity.derivatives

@@ -2,39 +2,39 @@
 
 import contextlib
 import copy
+import functools
 from collections.abc import Callable
 
 from ..activations import Function
 from ..methods.overlays import overlay_for
 from ..results.theory import Theory
-from ..results.views.progress import Display
+from ..simulation.bar import bar
 from ..simulation.chunks import gather
 from ..simulation.jobs import Job
 from .curve import Curve
 
 
 def curve_of(job: Job, progress: bool | str = False) -> Curve:
-    runs, problem = job.options.runs, job.method.problem
-    forecast = job.forecast(runs)
-    with Display(forecast, "simulating", job.advice).shown(progress):
-        arrays = gather(job.simulate([range(runs)], forecast), runs)
+    runs, problem = job.context.runs, job.method.problem
+    with bar("simulating", progress, runs) as advance:
+        arrays = gather(job.simulate([range(runs)], advance), runs)
     activations = problem.teacher, problem.student
-    return Curve(job.info, arrays, _theory(job), activations, problem.structure)
+    return Curve(job.info, arrays, _theory(job, progress), activations, problem.structure)
 
 
-def _theory(job: Job) -> Theory | Callable[[], Theory]:
+def _theory(job: Job, progress: bool | str) -> Theory | Callable[[], Theory]:
     """On demand, but at once for a user's code, which may read a variable that changes."""
     trainer, problem = job.method.trainer, job.method.problem
     inputs = getattr(problem, "inputs", None)
     parts = [trainer, problem.teacher, problem.student]
     parts += [getattr(trainer, name, None) for name in ("rule", "selection", "loss")]
     parts += [getattr(inputs, name, None) for name in ("activation", "module")]
-    if overlay_for(job.method) and any(map(_is_users, parts)):
+    if callable(overlay_for(job.method)) and any(map(_is_users, parts)):
         # A theory that fails must not cost the simulation; it fails again when asked for.
         with contextlib.suppress(Exception):
-            return job.predict()
+            return job.predict(progress)
     job.method.trainer = copy.copy(trainer)
-    return job.predict
+    return functools.partial(job.predict, progress)
 
 
 def _is_users(part: object) -> bool:

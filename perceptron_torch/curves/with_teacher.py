@@ -9,13 +9,13 @@ from .._base import checks
 from .._base.loads import Loads, parse_loads
 from ..activations import Activation
 from ..examples.base import Inputs
+from ..methods.context import RunContext
 from ..methods.predict import predict
 from ..problems import choose_problem
 from ..problems.setting import Setting
 from ..results.rows import or_none
 from ..results.theory import THEORY, Theory
 from ..simulation.jobs import Job
-from ..simulation.plan import RunContext
 from ..trainers.base import Trainer
 from .curve import Curve
 from .running import curve_of
@@ -66,8 +66,7 @@ def learning_curve(
         device: "cpu", "cuda", "cuda:K" or "auto".
         dtype: Of inputs and weights: float32 or float64. Metrics are always float64.
         memory_gb: The memory to stay within. It changes results only by rounding.
-        progress: Whether to show a bar. "auto" does so for long work in a terminal or a notebook.
-            Unless it is False, work of over a minute also says so, and what would shorten it.
+        progress: Whether to show a bar. "auto" does so for long work, or writes lines to a log.
         engine: The loop of `Online`, `Iterated` and `Backprop`: "compiled" by numba, or "eager" in
             torch. "auto" compiles where that pays. `Curve.engine` says which ran.
         teacher_units: The teacher's hidden units, up to 16. More than one need `Backprop`.
@@ -126,8 +125,9 @@ def predicted_curve(
         checks.refuse("alphas", alphas, "loads above 0, up to a million")
     extras = output_noise, flip, 0, teacher_units, student_units
     problem = choose_problem(Setting(teacher, student, trainer, n, inputs, *extras))
-    checked = Job(problem, trainer, loads, RunContext.of(), is_simulated=False)
-    theory = predict(checked.method, loads, torch.float64, points=0)
+    theory = predict(
+        Job(problem, trainer, loads, RunContext.of(is_simulated=False)).method, points=0
+    )
     if not theory.lines:
         raise checks.SettingError(" ".join(theory.notes))
     return predicted_rows(theory, loads)

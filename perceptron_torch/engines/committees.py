@@ -12,7 +12,7 @@ from .._base.quadrature import Array
 from .._base.streams import Purpose, Stream
 from ..problems.base import Examples
 from ..problems.committee import CommitteeSource, orthonormal
-from ..solvers.backprop import BLOCK, Descent, Layers
+from ..solvers.backprop import BLOCK, BackpropSteps, Layers
 
 INITIAL_NORM = 0.5  # √Q of every unit
 LONGEST_BLOCK, LONG_BLOCK_BYTES = 512, 2**17
@@ -22,7 +22,7 @@ class ExplicitCommittees:
     """They learn from a stream of examples, in blocks that do not depend on the loads."""
 
     def __init__(
-        self, source: CommitteeSource, descent: Descent, overlap: float, output: float
+        self, source: CommitteeSource, descent: BackpropSteps, overlap: float, output: float
     ) -> None:
         self.source, self.descent, self.seen = source, descent, 0
         W = self._start(overlap)
@@ -41,7 +41,7 @@ class ExplicitCommittees:
             self.layers = self._after(self._ahead)
             self.seen += self.block
             self._ahead = self._next_block()
-            progress.report(self.seen / self.source.count, "curve")
+            progress.report(self.seen / self.source.count)
         return self._after(self._ahead.first(count - self.seen))
 
     def _start(self, overlap: float) -> Tensor:

@@ -40,7 +40,7 @@ def blocks(seen: int, count: int, size: int, total: int) -> Iterator[tuple[int, 
     """The start and length of each block of steps up to `count`, of a curve's `total`."""
     for start in range(seen, count, size):
         yield start, min(size, count - start)
-        progress.report(min(start + size, count) / total, "curve")
+        progress.report(min(start + size, count) / total)
 
 
 class ExplicitStudents:
@@ -59,7 +59,7 @@ class ExplicitStudents:
         source, bound, learner = self.source, self.bound, self.learner
         while (seen := learner.seen or 0) < count:
             if seen % BLOCK == 0:
-                progress.report(seen / source.count, "curve")
+                progress.report(seen / source.count)
             if seen % MEASURE_EVERY == 0:
                 learner.measure(source.measure if bound.rule.needs_overlap else None)
             if self._is_random:

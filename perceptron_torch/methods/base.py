@@ -1,16 +1,21 @@
 """A method is a trainer bound to a problem: what the simulation runs, and an overlay reads."""
 
+import copy
+import itertools
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from inspect import isfunction
 from typing import Any, Generic, NamedTuple, TypeVar
 
-import numpy as np
-from torch import Tensor, device, dtype
+from torch import Tensor
 
-from .._base import checks
+from .._base import checks, progress
 from .._base.quadrature import Array
 from ..problems.base import Examples, Problem
 from ..results.info import COMPILED, STEP_LIMIT
+from ..rules import Rule
+from ..trainers import Trainer
+from .context import RunContext
 
 Values = Tensor | Array | float  # one per run, or one for all
 TrainerT = TypeVar("TrainerT")
@@ -36,112 +41,115 @@ class Snapshot:
 
 
 class MemoryEstimate(NamedTuple):
-    """What simulating a curve takes."""
-
     bytes_per_run: int
     runs_at_once: int  # the fastest size of a chunk on a CPU
     threaded: bool = False  # whether chunks gain from running side by side
+    trace_size: int = 0  # numbers that every run keeps for each traced load
 
 
-class Circumstances(NamedTuple):
-    """What the choice of a method may depend on, besides the setting."""
+class Work(NamedTuple):
+    """Roughly, a chunk takes steps·(shared + runs·per_run) seconds on one core."""
 
-    engine: str  # "auto", or the one that is forced
-    device: device
-    dtype: dtype
-    runs: int
+    steps: int
+    per_run: float
+    shared: float
 
 
 class Method(Generic[TrainerT, ProblemT]):
     """Write `learn`, for one load. Replace `path` only for a shortcut over the whole curve.
 
-    The `source` that both get is the one that the problem makes.
+    The attributes describe the curve. `prepare` may set them, and nothing changes them after.
     """
 
     keeps_examples = True  # and so has a learning error
     has_weights = True
-    has_compiled_loop = False  # so that `engine` has a choice
     teacher_informed = False
     is_judged_by_scatter = False  # see `finite_size.scatter_bias`
     unconverged_runs = STEP_LIMIT  # what a note says of them
     critical_load = 1.0  # where the fitted examples are as many as the weights, as at a pole
-    solver = ""  # the name of a faster way than the first; values of two are never joined
-    isolates_runs = False  # not even a run's rounding depends on the others in its chunk
-    may_be_chaotic = False  # so that rounding can grow into another run altogether
-    trace_size = 0  # numbers that every run keeps for each traced load
+    solver = ""  # where there is a choice; values of two are never joined
     traced_runs: int | None = None  # by default, all
 
-    # What `needs` counts: so many float64 copies of the examples, and of their Gram matrix.
-    copies, gram_matrices = 6, 6
-    chunk_bytes, threaded = 64e6, False
-
     def __init__(
-        self, trainer: TrainerT, problem: ProblemT, counts: list[int], is_simulated: bool = True
+        self, trainer: TrainerT, problem: ProblemT, loads: Array, context: RunContext
     ) -> None:
-        self.trainer, self.problem, self.counts = trainer, problem, counts
-        self.is_simulated = is_simulated  # if not, no run would show that it stops short
-        self.loads = np.array(counts) / problem.n  # a theory may interpolate only between these
+        self.trainer, self.problem, self.context = trainer, problem, context
+        self.loads = loads  # a theory may interpolate only between these
+        self.counts = [max(round(load * problem.n), 1) for load in loads.tolist()]
         self.notes: list[str] = []
         self.prepare()
+        self.choose_engine()
 
     def prepare(self) -> None:
         """Refuse a problem that this trainer cannot serve, and set the attributes that vary."""
 
-    def choose_method(self, circumstances: Circumstances) -> None:
-        """Set `method`. A method with no compiled loop calls this one too, for its refusal."""
-        if circumstances.engine == COMPILED:
+    def choose_engine(self) -> None:
+        if self.context.engine == COMPILED:
             fix = "auto, since only the trainers online, iterated and backprop have a compiled loop"
             checks.refuse("engine", COMPILED, fix)
 
-    def require_weights(self) -> None:
-        """Refuse, if `has_weights` is false; called where the user has asked for them."""
-
-    def needs(self) -> MemoryEstimate:
-        count, n = self.counts[-1], self.problem.n
-        size = 8 * (self.copies * count * n + self.gram_matrices * min(count, n) ** 2)
-        return MemoryEstimate(
-            size + self.more_bytes(), max(1, int(self.chunk_bytes // size)), self.threaded
-        )
-
-    def more_bytes(self) -> int:
-        """Per run, beyond the copies and the Gram matrices."""
-        return 0
-
     def path(self, source: Any) -> Iterator[Snapshot]:
         """The students at each load, in order: each learns afresh from a prefix of one set."""
-        for count in self.counts:
+        for count in progress.counted(self.counts, self.counts):
             yield self.learn(source.training_set.first(count), source)
 
     def learn(self, examples: Examples, source: Any) -> Snapshot:
+        """The `source` is the one that the problem makes."""
         raise NotImplementedError
+
+    def memory(self) -> MemoryEstimate:
+        return self.holding()
+
+    def holding(
+        self,
+        copies: int = 6,
+        gram_matrices: int = 6,
+        numbers: int = 0,
+        chunk_bytes: float = 64e6,
+        threaded: bool = False,
+    ) -> MemoryEstimate:
+        """For so many copies of a run's examples and of their Gram matrix, and further numbers."""
+        count, n = self.counts[-1], self.problem.n
+        size = 8 * (copies * count * n + gram_matrices * min(count, n) ** 2)
+        return MemoryEstimate(size + 8 * numbers, max(1, int(chunk_bytes // size)), threaded)
+
+    def work(self) -> Work | None:
+        """Needed where the steps can be many. Otherwise a chunk's memory also bounds its time."""
+        return None
 
 
 _MethodT = TypeVar("_MethodT", bound=type[Method])
 _METHODS: dict[tuple[type, type], type[Method]] = {}
 
 
-def method_of(trainer: type, problem: type[Problem]) -> Callable[[_MethodT], _MethodT]:
-    """Register the class as the way in which that trainer, or a subclass, learns that problem."""
+def method_of(trainer: type, *problems: type) -> Callable[[_MethodT], _MethodT]:
+    """Register the class as the way in which that trainer, or a subclass, learns those problems."""
 
     def register(method: _MethodT) -> _MethodT:
-        _METHODS[trainer, problem] = method
+        _METHODS.update({(trainer, problem): method for problem in problems})
         return method
 
     return register
 
 
-def registered(trainer: object, problem: Problem) -> tuple[type, type[Method]] | None:
-    """The nearest class of the trainer that has a method for this problem, and the method.
+def bind(trainer: Any, problem: Problem, loads: Array, context: RunContext) -> Method:
+    """The method of the trainer's nearest class that has one for this problem."""
+    if isinstance(trainer, Rule):
+        checks.refuse("trainer", trainer, "Online(rule), the trainer that applies a rule")
+    if isinstance(trainer, type) or not callable(getattr(trainer, "fit", None)):
+        checks.refuse("trainer", trainer, "an object with a fit method, such as Pseudoinverse()")
+    if isinstance(trainer, Trainer) and learns_as(trainer, type(trainer)):
+        trainer = copy.deepcopy(trainer)  # the theory comes later, and must be that of this one
+    # A method stands in for its trainer's own code, so it must not hide a user's.
+    kinds = [kind for kind in type(trainer).__mro__ if learns_as(trainer, kind)]
+    pairs = itertools.product(kinds, type(problem).__mro__)
+    return next(filter(None, map(_METHODS.get, pairs)))(trainer, problem, loads, context)
 
-    A class whose `fit` the trainer has replaced is passed over.
-    """
-    for trainer_type in type(trainer).__mro__:
-        if hasattr(trainer_type, "fit") and checks.overrides(trainer, trainer_type, "fit"):
-            continue
-        for problem_type in type(problem).__mro__:
-            if method := _METHODS.get((trainer_type, problem_type)):
-                return trainer_type, method
-    return None
+
+def learns_as(trainer: object, kind: type) -> bool:
+    """False if it has a `fit`, `reset` or `update` of its own in place of that class's."""
+    ways = [name for name in ("fit", "reset", "update") if isfunction(getattr(kind, name, 0))]
+    return not checks.overrides(trainer, kind, *ways)
 
 
 def flip_notes(assumed: float, real: float, who: str) -> list[str]:

@@ -10,21 +10,18 @@ from ..problems.isotropic import Isotropic
 from ..solvers.message_passing import posterior_mean
 from ..theory import optimal
 from ..trainers.message_passing import MessagePassing
-from .base import Method, Snapshot, flip_notes, method_of
+from .base import MemoryEstimate, Method, Snapshot, flip_notes, method_of
 from .overlays import Findings, Prediction, overlay_of
 
 
 @method_of(MessagePassing, Isotropic)
 class MessagePassingMethod(Method[MessagePassing, Isotropic]):
-    copies, gram_matrices = 4, 0
-
     def prepare(self) -> None:
         self.problem.require_sign_labels("message passing")
         self.notes = flip_notes(self.trainer.flip, self.problem.flip, "trainer")
 
-    def more_bytes(self) -> int:
-        """A dozen numbers for each example."""
-        return 8 * 12 * self.counts[-1]
+    def memory(self) -> MemoryEstimate:
+        return self.holding(copies=4, gram_matrices=0, numbers=12 * self.counts[-1])
 
     def learn(self, examples: Examples, source: Source) -> Snapshot:
         trainer = self.trainer
@@ -43,7 +40,7 @@ def _message_passing(method: MessagePassingMethod, alphas: Array) -> Findings:
         return "message passing follows the Bayes curve only for the sign teacher"
     if trainer.tolerance > 1e-3:
         return "with a tolerance above 0.001, message passing stops short of the Bayes curve"
-    if not method.is_simulated and trainer.max_steps < MessagePassing.max_steps:
+    if not method.context.is_simulated and trainer.max_steps < MessagePassing.max_steps:
         return [Prediction(_bayes(problem, alphas), "Bayes"), "max_steps may end it before Bayes"]
     return Prediction(_bayes(problem, alphas))
 

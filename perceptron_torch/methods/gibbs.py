@@ -10,7 +10,7 @@ from ..theory import finite_size, gibbs, pseudoinverse, ridge
 from ..theory.labels import Moments
 from ..trainers.gibbs import Gibbs, linear_gain
 from . import samples
-from .base import MemoryEstimate, Method, Snapshot, method_of
+from .base import MemoryEstimate, Method, Snapshot, Work, method_of
 from .least_squares.overlay import field_moments
 from .overlays import Prediction, overlay_of
 
@@ -20,11 +20,14 @@ class GibbsMethod(Method[Gibbs, Isotropic]):
     def prepare(self) -> None:
         self.gain = linear_gain(self.problem.student)
 
-    def needs(self) -> MemoryEstimate:
+    def memory(self) -> MemoryEstimate:
         """The Gram matrix is N × N at any load."""
         n = self.problem.n
         size = 8 * (4 * max(self.counts[-1], n) * n + 8 * n**2)
-        return MemoryEstimate(size, max(1, int(self.chunk_bytes // size)), threaded=True)
+        return MemoryEstimate(size, max(1, int(64e6 // size)), threaded=True)
+
+    def work(self) -> Work:
+        return Work(len(self.counts) * (1 + self.trainer.sweeps), 1e-7 * self.problem.n, 3e-4)
 
     def learn(self, examples: Examples, source: Source) -> Snapshot:
         # A stream for each load, so that a run does not depend on which other loads there are.

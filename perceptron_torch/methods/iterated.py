@@ -11,51 +11,39 @@ from ..engines.compiled.sweep_step import RecordedSweepStep
 from ..metrics import OrderParameters
 from ..problems.isotropic import Isotropic
 from ..problems.planted import TeacherSource
-from ..results.info import COMPILED
 from ..solvers.sweeps import TeacherView
 from ..trainers.iterated import Iterated, sweeper_of
-from .base import Circumstances, Method, Snapshot, Trace, Values, flip_notes, method_of
+from .base import MemoryEstimate, Snapshot, Trace, Values, Work, flip_notes, method_of
 from .bayes import bayes_bound
 from .overlays import Findings, overlay_of
-from .stepwise import choose
+from .stepwise import Stepwise
 
 
 @method_of(Iterated, Isotropic)
-class IteratedMethod(Method[Iterated, Isotropic]):
-    copies, gram_matrices, chunk_bytes = 5, 0, 5e8
-    has_compiled_loop = True
-    _step: RecordedSweepStep | None = None  # for that loop
-
+class IteratedMethod(Stepwise[Iterated, Isotropic]):
     def prepare(self) -> None:
         self.problem.require_sign_labels("the iterated rule")
         self.notes = flip_notes(self.trainer.flip, self.problem.flip, "trainer")
         self.teacher_informed = self.trainer.overlap == "measured"
-        self.trace_size = 3 * self.trainer.sweeps
 
-    def choose_method(self, circumstances: Circumstances) -> None:
-        if not self.is_simulated:
-            return
-        n, sweeper = self.problem.n, sweeper_of(self.trainer)
-        numbers = circumstances.runs * sum(self.counts) * n
-        self._step, notes = choose(
-            circumstances,
-            lambda: RecordedSweepStep(sweeper, n, self.teacher_informed),
-            eager_seconds=sweeper.most_sweeps * (50e-6 * self.counts[-1] + 1.5e-9 * numbers),
-        )
-        self.solver, self.notes = COMPILED if self._step else "", self.notes + notes
-        if self._step:
-            self.chunk_bytes, self.threaded = Method.chunk_bytes, True
+    def record(self) -> RecordedSweepStep:
+        return RecordedSweepStep(sweeper_of(self.trainer), self.problem.n, self.teacher_informed)
 
-    def more_bytes(self) -> int:
-        """The history of every load."""
-        return 8 * 8 * len(self.counts) * self.trainer.sweeps
+    def eager_work(self) -> Work:
+        per_run = 1.5e-9 * self.problem.n * sum(self.counts) / self.counts[-1]
+        return Work(self.trainer.sweeps * self.counts[-1], per_run, 50e-6)
+
+    def memory(self) -> MemoryEstimate:
+        history, is_compiled = 8 * len(self.counts) * self.trainer.sweeps, bool(self.recording)
+        estimate = self.holding(5, 0, history, 64e6 if is_compiled else 5e8, threaded=is_compiled)
+        return estimate._replace(trace_size=3 * self.trainer.sweeps)
 
     def path(self, source: TeacherSource) -> Iterator[Snapshot]:
         examples, sweeper, teacher = source.training_set, sweeper_of(self.trainer), None
-        if self._step:
+        if self.recording:
             from ..engines.compiled.kernels.sweeps import CompiledSweeper
 
-            sweeper = CompiledSweeper(**vars(sweeper), tape=self._step.tape)
+            sweeper = CompiledSweeper(**vars(sweeper), tape=self.recording.tape)
         if self.teacher_informed:
             stabilities = examples.teacher_fields * examples.targets
             teacher = TeacherView(lambda weight: source.measure(weight).R, stabilities)

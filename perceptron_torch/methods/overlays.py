@@ -1,5 +1,6 @@
 """An overlay is the theory of one trainer on one problem. This is their registry."""
 
+import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
@@ -9,7 +10,8 @@ from numpy.typing import ArrayLike
 from .._base.quadrature import Array
 from ..problems.base import Problem
 from ..problems.isotropic import Isotropic
-from .base import Method
+from ..trainers import Trainer
+from .base import Method, learns_as
 
 
 @dataclass(frozen=True)
@@ -41,23 +43,38 @@ class Remark(str):
     """Among an overlay's findings, a sentence on the theory that there is."""
 
 
+@dataclass(frozen=True)
+class Caveat:
+    """Among an overlay's findings, a reason for no verdict, and the loads `where` it holds."""
+
+    reason: str
+    where: ArrayLike
+
+
 # Predictions, and sentences that say why there is none.
-Findings = Prediction | str | Sequence[Prediction | str]
+Finding = Prediction | Caveat | str
+Findings = Finding | Sequence[Finding]
 
 
 Overlay = Callable[[Any, Array], Findings]  # of a method, and of loads
 _OverlayT = TypeVar("_OverlayT", bound=Overlay)
-_OVERLAYS: dict[tuple[type, type], Overlay] = {}
+_OVERLAYS: dict[tuple[type, type], tuple[Overlay, Sequence[str]]] = {}
+LABEL_NOISE = "output_noise", "flip"
+# The fields of a setting that choose its problem, or that no theory depends on.
+_ALWAYS_ALLOWED = "teacher", "student", "trainer", "n", "inputs", "test_examples"
 
 
-def overlay_of(trainer: type, problem: type[Problem]) -> Callable[[_OverlayT], _OverlayT]:
-    """Register `predict(method, alphas)` for exactly this type of trainer and of problem.
+def overlay_of(
+    trainer: type, *problems: type[Problem], allows: Sequence[str] = LABEL_NOISE
+) -> Callable[[_OverlayT], _OverlayT]:
+    """Register `predict(method, alphas)` for exactly these types: a subclass may do anything.
 
-    A subclass of either may do anything, and so inherits no theory.
+    It `allows` these fields of a `Setting` to leave their defaults, and assumes that no other does.
+    So a new field withholds every theory that was not written for it.
     """
 
     def register(predict: _OverlayT) -> _OverlayT:
-        _OVERLAYS[trainer, problem] = predict
+        _OVERLAYS.update({(trainer, problem): (predict, allows) for problem in problems})
         return predict
 
     return register
@@ -73,6 +90,7 @@ def overlay(trainer_type: type) -> Callable[[_OverlayT], _OverlayT]:
     Args:
         trainer_type: The trainer's class. Its subclasses get no theory from this.
 
+    >>> import torch
     >>> from perceptron_torch import predicted_curve
     >>> class Idle:
     ...     def fit(self, student, inputs, targets):
@@ -95,5 +113,19 @@ def overlay(trainer_type: type) -> Callable[[_OverlayT], _OverlayT]:
     return register
 
 
-def overlay_for(method: Method) -> Overlay | None:
-    return _OVERLAYS.get((type(method.trainer), type(method.problem)))
+def overlay_for(method: Method) -> Overlay | str:
+    """Or why there is none."""
+    kind, problem = type(method.trainer), method.problem
+    if isinstance(method.trainer, Trainer) and not learns_as(method.trainer, kind):
+        return f"this {kind.__name__} has had a method replaced"
+    if (kind, type(problem)) not in _OVERLAYS:
+        if type(problem) is Isotropic:
+            return f"none is registered for {kind.__name__}; add one with @overlay"
+        return f"{kind.__name__} is not solved for this kind of problem"
+    predict, allows = _OVERLAYS[kind, type(problem)]
+    setting = getattr(problem, "setting", None)
+    for part in dataclasses.fields(setting) if setting else ():
+        is_assumed = part.name not in (*_ALWAYS_ALLOWED, *allows)
+        if is_assumed and getattr(setting, part.name) != part.default:
+            return f"it is not solved with {part.name.replace('_', ' ')}"
+    return predict

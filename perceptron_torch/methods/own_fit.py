@@ -1,7 +1,6 @@
-"""How trainers learn a table: each by its own `fit`, and least squares also by a shortcut."""
+"""The method of any trainer that has no other: its own `fit`, at each load."""
 
 import inspect
-import math
 from typing import Any
 
 import torch
@@ -11,91 +10,49 @@ from .._base import checks, progress
 from .._base.quantities import PENALTY, STOPPING_STEP
 from ..networks.perceptron import Readout, Student
 from ..problems.base import Examples, Problem, Source
-from ..problems.table.problem import Table, TableSource
+from ..problems.table.problem import Table
 from ..trainers._fitting import require_number
 from ..trainers.base import Fit
 from ..trainers.iterated import Iterated
 from ..trainers.message_passing import MessagePassing
 from ..trainers.online import Online
 from ..trainers.restricted import Restricted
-from .base import Method, Snapshot, method_of
+from .base import MemoryEstimate, Method, Snapshot, Work, method_of
 
 
-@method_of(object, Table)
-class FitOnTable(Method[Any, Table]):
-    """The trainer's `fit` gets a linear `Readout`, or a `Student` if it declares only that."""
+@method_of(object, Problem)
+class OwnFit(Method[Any, Any]):
+    as_student = True  # and not as a `Readout`
 
-    def prepare(self) -> None:
-        if hasattr(self.trainer, "get_params"):  # scikit-learn's fit takes no student
-            checks.refuse("trainer", self.trainer, "one of trainers, or fit(student, inputs, y)")
-        for name in ("penalty", "epsilon"):
-            if checks.is_word(getattr(self.trainer, name, None), "optimal"):
-                require_number(name, "optimal")
-        parameters = inspect.signature(self.trainer.fit).parameters.values()
-        self.fits_student = any(p.annotation in (Student, "Student") for p in parameters)
-        if self.fits_student:
-            self.copies = 8 * self.problem.outputs
-            self.gram_matrices = 6 * self.problem.outputs
-            if self.problem.has_bias:
-                self.notes.append("This trainer learns the bias as the weight of a column of ones.")
-
-    def learn(self, examples: Examples, source: TableSource) -> Snapshot:
-        learn = self._learn_as_student if self.fits_student else self._learn_as_readouts
-        weight, fits = learn(examples.inputs, examples.targets)
+    def learn(self, examples: Examples, source: Source) -> Snapshot:
+        lessons = source.blank_students(examples, self.as_student)
+        fits = [self._fit(*lesson) for lesson in progress.counted(lessons)]
+        weight = source.weights_of([student for student, *_ in lessons])
 
         def by_run(name: str) -> Tensor | None:
-            """[runs, values], as a fit may report on each label column."""
-            parts = [getattr(fit, name) if isinstance(fit, Fit) else None for fit in fits]
+            """[runs or 1, values], as a fit may report on each label column."""
+            parts = [getattr(fit, name) for fit in fits]
             if any(part is None for part in parts):
                 return None
-            return torch.stack([torch.as_tensor(part) for part in parts]).reshape(len(weight), -1)
+            values = torch.stack([torch.as_tensor(part) for part in parts])
+            return values.reshape(min(len(weight), values.numel()), -1)
 
-        steps, converged = by_run("steps"), by_run("converged")
-        metrics: dict[str, Tensor] = {} if steps is None else {STOPPING_STEP: steps.amax(1)}
-        if (penalty := by_run("penalty")) is not None:
-            metrics[PENALTY] = penalty.amax(1)
+        reported = {STOPPING_STEP: by_run("steps"), PENALTY: by_run("penalty")}
+        metrics = {str(name): one.amax(1) for name, one in reported.items() if one is not None}
+        converged = by_run("converged")
         return Snapshot(weight, metrics, None if converged is None else converged.all(1))
 
-    def _learn_as_readouts(self, inputs: Tensor, targets: Tensor) -> tuple[Tensor, list[Any]]:
-        table, fits = self.problem, []
-        weight = inputs.new_zeros(len(inputs), table.outputs, table.n + 1)
-        for run, (S, y) in enumerate(zip(inputs, targets, strict=True)):
-            like: dict[str, Any] = {"dtype": S.dtype, "device": S.device}
-            readout = Readout(
-                table.n, table.outputs, bias=table.has_bias, generator=torch.Generator(), **like
-            )
-            torch.nn.init.zeros_(readout.weight)
-            with progress.part_of_load(run, len(inputs)):
-                fits.append(self._fit(readout, S.clone(), y.clone()))  # a fit may change them
-            weight[run, :, :-1] = readout.weight.detach()
-            if readout.bias is not None:
-                weight[run, :, -1] = readout.bias.detach()
-        return weight, fits
-
-    def _learn_as_student(self, inputs: Tensor, targets: Tensor) -> tuple[Tensor, list[Any]]:
-        """Each label column of each run is one of the student's runs."""
-        table = self.problem
-        if table.has_bias:
-            inputs = torch.cat([inputs, torch.ones_like(inputs[..., :1])], -1)
-        inputs = inputs.repeat_interleave(table.outputs, 0)
-        student = Student.from_weight(torch.zeros_like(inputs[:, 0]))
-        with progress.part_of_load():
-            fit = self._fit(student, inputs, targets.mT.flatten(0, 1).clone())
-        per_input = student.weight.detach().unflatten(0, (-1, table.outputs)) / math.sqrt(student.n)
-        bias = per_input[..., -1:] * table.has_bias
-        return torch.cat([math.sqrt(table.n) * per_input[..., : table.n], bias], -1), [fit]
-
-    def _fit(self, module: Student | Readout, inputs: Tensor, targets: Tensor) -> Any:
+    def _fit(self, module: Student | Readout, inputs: Tensor, targets: Tensor) -> Fit:
         shape = list(module.weight.shape)
         given = (
             f"a {type(module).__name__} with weights {shape}, inputs {list(inputs.shape)} and "
             f"targets {list(targets.shape)}"
         )
-        fix = "; declare fit(self, student: Student, …) to get a Student" * (not self.fits_student)
-        try:
-            fit = self.trainer.fit(module, inputs, targets)
+        fix = "; declare fit(self, student: Student, …) to get a Student" * (not self.as_student)
+        try:  # on copies, which a user's fit may change
+            fit = self.trainer.fit(module, inputs.clone(), targets.to(inputs, copy=True))
         except (RuntimeError, IndexError, AttributeError) as error:
-            error.add_note(f"On a table, fit gets {given}{fix}.")
+            error.add_note(f"In this curve, fit gets {given}{fix}.")
             raise
         if isinstance(fit, Tensor) and not module.weight.any():
             raise checks.SettingError(
@@ -106,7 +63,33 @@ class FitOnTable(Method[Any, Table]):
                 f"fit got {given}, and left weights {list(module.weight.shape)}: keep their "
                 f"shape{fix}"
             )
-        return fit
+        return fit if isinstance(fit, Fit) else Fit()
+
+
+@method_of(object, Table)
+class FitOnTable(OwnFit):
+    """The trainer's `fit` gets a linear `Readout`, or a `Student` if it declares only that."""
+
+    problem: Table
+
+    def prepare(self) -> None:
+        if hasattr(self.trainer, "get_params"):  # scikit-learn's fit takes no student
+            checks.refuse("trainer", self.trainer, "one of trainers, or fit(student, inputs, y)")
+        for name in ("penalty", "epsilon"):
+            if checks.is_word(getattr(self.trainer, name, None), "optimal"):
+                require_number(name, "optimal")
+        parameters = inspect.signature(self.trainer.fit).parameters.values()
+        self.as_student = any(p.annotation in (Student, "Student") for p in parameters)
+        if self.as_student and self.problem.has_bias:
+            self.notes.append("This trainer learns the bias as the weight of a column of ones.")
+
+    def memory(self) -> MemoryEstimate:
+        outputs = self.problem.outputs
+        return self.holding(8 * outputs, 6 * outputs) if self.as_student else self.holding()
+
+    def work(self) -> Work | None:
+        """Readouts learn one after the other, so small chunks cost nothing."""
+        return None if self.as_student else Work(len(self.counts), 0.05, 0.01)
 
 
 @method_of(Iterated, Table)
@@ -134,22 +117,3 @@ class RestrictedOnTable(FitOnTable):
             "trainer=Restricted needs a piecewise linear student, and a table's is linear: use "
             "trainer=Ridge()"
         )
-
-
-class FitEachLoad(Method[Any, Problem]):
-    """The method of any trainer that has no other: its own `fit`, on each prefix."""
-
-    def learn(self, examples: Examples, source: Source) -> Snapshot:
-        student = source.blank_student()
-        # Copies, since a user's fit may change its arguments.
-        inputs, targets = examples.inputs.clone(), examples.targets.to(examples.inputs, copy=True)
-        with progress.part_of_load():
-            fit = self.trainer.fit(student, inputs, targets)
-        if isinstance(fit, Tensor) and not student.weight.any():
-            raise checks.SettingError(
-                "fit returned a tensor and left W = 0: set student.weight.data"
-            )
-        fit = fit if isinstance(fit, Fit) else Fit()
-        reported = (STOPPING_STEP, fit.steps), (PENALTY, fit.penalty)
-        metrics: dict[str, Tensor] = {name: value for name, value in reported if value is not None}
-        return Snapshot(student.weight.detach(), metrics, fit.converged)

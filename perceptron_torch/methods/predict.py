@@ -1,90 +1,117 @@
-"""Predictions, the registry of overlays, and the theory of one curve."""
+"""From an overlay's findings to the theory of one curve: its lines, margins and notes."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike
 
 from .._base.checks import SettingError
 from .._base.quadrature import Array
 from .._base.quantities import metric_named
-from ..problems.isotropic import Isotropic
+from ..problems.base import Problem
 from ..results import verdict
 from ..results.theory import THEORY, Theory
 from .base import Method
-from .binding import was_changed_in_place
-from .overlays import Prediction, Remark, overlay_for
+from .overlays import Caveat, Finding, Prediction, Remark, overlay_for
 
 
-def predict(method: Method, alphas: Array, dtype: torch.dtype, points: int = 120) -> Theory:
-    """Evaluate the overlay on a dense grid, and one example to either side of each load."""
-    problem, one_example = method.problem, 1 / method.problem.n
-    sides = np.maximum(alphas - one_example, one_example / 100), alphas + one_example
-    dense = _dense_grid(alphas, points, method.critical_load)
-    grid = np.unique(np.concatenate([alphas, dense, *sides]))
-    here, below, above = (np.searchsorted(grid, loads) for loads in (alphas, *sides))
+class _Grid(NamedTuple):
+    """Dense loads, with the places of the curve's own and of those one example to either side."""
 
-    found = _findings(method, grid)
-    sentences = [one for one in found if isinstance(one, str)]
-    notes = [str(one) if isinstance(one, Remark) else f"No theory: {one}." for one in sentences]
-    predictions = _by_line([one for one in found if isinstance(one, Prediction)])
-    judged = predictions.get(THEORY, Prediction({}))
+    loads: Array
+    own: Array
+    sides: list[Array]
 
-    def on_grid(values: Mapping[str, ArrayLike]) -> dict[str, Array]:
-        arrays = {name: _on_grid(name, value, grid) for name, value in values.items()}
+    @classmethod
+    def of(cls, method: Method, points: int) -> "_Grid":
+        alphas, one_example = method.loads, 1 / method.problem.n
+        sides = np.maximum(alphas - one_example, one_example / 100), alphas + one_example
+        dense = _dense_grid(alphas, points, method.critical_load)
+        loads = np.unique(np.concatenate([alphas, dense, *sides]))
+        return cls(loads, loads.searchsorted(alphas), [loads.searchsorted(side) for side in sides])
+
+    def line(self, name: str, values: Any) -> Array:
+        if np.shape(values) not in ((), self.loads.shape):
+            raise SettingError(
+                f"the prediction's {name} has shape {np.shape(values)}: give one per load"
+            )
+        return np.broadcast_to(np.asarray(values, dtype=float), self.loads.shape)
+
+    def lines(self, values: Mapping[str, ArrayLike], problem: Problem) -> dict[str, Array]:
+        arrays = {name: self.line(name, value) for name, value in values.items()}
         return {str(name): array for name, array in problem.completed(arrays).items()}
 
-    lines = {name: on_grid(prediction.values) for name, prediction in predictions.items()}
-    staying = [on_grid(values) for values in judged.lasting]
-    nearby = [on_grid(values) for values in judged.nearby] + staying
+
+def predict(method: Method, points: int = 120) -> Theory:
+    grid = _Grid.of(method, points)
+    found = _findings(method, grid.loads)
+    parts = _by_line([one for one in found if isinstance(one, Prediction)])
+    lines = {name: grid.lines(part.values, method.problem) for name, part in parts.items()}
+    facts = {name: float(value) for part in parts.values() for name, value in part.facts.items()}
+    allowance, lasting, rounding = _margins(method, grid, parts.get(THEORY, Prediction({})))
+    valid, on_verdicts = _validity(method, grid, found, has_theory=THEORY in lines)
+    sentences = [one for one in found if isinstance(one, str)]
+    notes = [str(one) if isinstance(one, Remark) else f"No theory: {one}." for one in sentences]
+    return Theory(
+        grid.loads, lines, allowance, rounding, valid, notes + on_verdicts, facts, lasting
+    )
+
+
+def _margins(method: Method, grid: _Grid, judged: Prediction) -> tuple[dict[str, Array], ...]:
+    """By metric: the allowance for finite N, its part that a larger N leaves, and the rounding."""
+    problem, dtype = method.problem, method.context.dtype
+    staying = [grid.lines(values, problem) for values in judged.lasting]
+    nearby = [grid.lines(values, problem) for values in judged.nearby] + staying
     allowance, lasting, rounding = {}, {}, {}
-    for name, line in lines.get(THEORY, {}).items():
-        metric, predicted = metric_named(name), line[here]
+    for name, line in grid.lines(judged.values, problem).items():
+        metric, predicted = metric_named(name), line[grid.own]
         lasting_bias = problem.lasting_bias(metric, predicted)
         allowance[name] = verdict.finite_size_part(
             predicted,
-            one_example_off=[line[below], line[above]],
-            nearby=[other[name][here] for other in nearby if name in other],
-            bias=problem.bias(metric, predicted, alphas) + lasting_bias,
+            one_example_off=[line[side] for side in grid.sides],
+            nearby=[other[name][grid.own] for other in nearby if name in other],
+            bias=problem.bias(metric, predicted, method.loads) + lasting_bias,
         )
-        others = [other[name][here] for other in staying if name in other]
+        others = [other[name][grid.own] for other in staying if name in other]
         lasting[name] = verdict.largest_offset(predicted, others) + lasting_bias
         rounding[name] = verdict.rounding_part(metric, predicted, problem.label_power, dtype)
+    return allowance, lasting, rounding
 
+
+def _validity(
+    method: Method, grid: _Grid, found: Sequence[Finding], has_theory: bool
+) -> tuple[Array, list[str]]:
+    """Which loads get a verdict, and notes with the first reason against each of the others."""
+    problem, alphas = method.problem, method.loads
     caveats: dict[str, Array] = {}
-    for part in (one for one in found if isinstance(one, Prediction) and not one.reference):
-        reason, is_trusted = part.caveat or "not valid there", _on_grid("valid", part.valid, grid)
-        caveats[reason] = caveats.get(reason, False) | ~(is_trusted[here] > 0)
-    if THEORY in lines:
+    for one in found:
+        if isinstance(one, Prediction) and not one.reference:
+            one = Caveat(one.caveat or "not valid there", ~(grid.line("valid", one.valid) > 0))
+        if isinstance(one, Caveat):
+            where = grid.line("caveat", one.where)[grid.own] > 0
+            caveats[one.reason] = caveats.get(one.reason, False) | where
+    if has_theory:
         caveats |= problem.caveats(alphas, method.keeps_examples)
-    valid = np.ones(len(alphas), dtype=bool)
-    for reason, is_doubtful in caveats.items():
-        if (valid & is_doubtful).any():
-            where = problem.axis.where(alphas[valid & is_doubtful], problem.n)
-            notes.append(f"No verdict at {where}: {reason}.")
-            valid &= ~is_doubtful
-    facts = {name: float(value) for p in predictions.values() for name, value in p.facts.items()}
-    return Theory(grid, lines, allowance, rounding, valid, notes, facts, lasting)
+    valid, notes = np.ones(len(alphas), dtype=bool), []
+    for reason, where in caveats.items():
+        if (valid & where).any():
+            loads = problem.axis.where(alphas[valid & where], problem.n)
+            notes.append(f"No verdict at {loads}: {reason}.")
+            valid &= ~where
+    return valid, notes
 
 
-def _findings(method: Method, grid: Array) -> Sequence[Prediction | str]:
-    trainer, predict = type(method.trainer).__name__, overlay_for(method)
-    if was_changed_in_place(method.trainer):
-        return [f"this {trainer} has had a method replaced"]
-    if predict is None and type(method.problem) is Isotropic:
-        return [f"none is registered for {trainer}; add one with @overlay"]
-    if predict is None:
-        return [f"{trainer} is not solved for this kind of problem"]
-    found = predict(method, grid)
-    listed = found if isinstance(found, list | tuple) else [found]
-    if not all(isinstance(one, Prediction | str) for one in listed):
+def _findings(method: Method, grid: Array) -> Sequence[Finding]:
+    overlay = overlay_for(method)
+    found = overlay if isinstance(overlay, str) else overlay(method, grid)
+    listed: Any = found if isinstance(found, list | tuple) else [found]
+    if not all(isinstance(one, Finding) for one in listed):
         raise SettingError(
-            f"the overlay of {trainer} returned a {type(found).__name__}: return a "
-            "Prediction, a string that says why there is none, or a list of these"
+            f"the overlay of {type(method.trainer).__name__} returned a {type(found).__name__}: "
+            "return a Prediction, a string that says why there is none, or a list of these"
         )
-    return listed  # type: ignore[return-value]
+    return listed
 
 
 def _by_line(parts: list[Prediction]) -> dict[str, Prediction]:
@@ -109,14 +136,6 @@ def _merged(one: Prediction, other: Prediction) -> Prediction:
         facts={**one.facts, **other.facts},
         lasting=[*one.lasting, *other.lasting],
     )
-
-
-def _on_grid(name: str, values: Any, grid: Array) -> Array:
-    if np.shape(values) not in ((), grid.shape):
-        raise SettingError(
-            f"the prediction's {name} has shape {np.shape(values)}: give one per load"
-        )
-    return np.broadcast_to(np.asarray(values, dtype=float), grid.shape)
 
 
 def _dense_grid(alphas: Array, points: int, pole: float) -> Array:

@@ -13,7 +13,7 @@ from ..solvers.least_squares import nested
 from ..theory import finite_size
 from ..theory.restricted import Kept, optimum
 from ..trainers.restricted import Restricted, piecewise_gain
-from .base import Method, Snapshot, Values, method_of
+from .base import MemoryEstimate, Method, Snapshot, Values, method_of
 from .overlays import Findings, Prediction, overlay_of
 
 _TABLE_I = "optimal student gain", "boundary x₀", "threshold g*(x₀)"
@@ -21,8 +21,6 @@ _TABLE_I = "optimal student gain", "boundary x₀", "threshold g*(x₀)"
 
 @method_of(Restricted, Isotropic)
 class RestrictedMethod(Method[Restricted, Isotropic]):
-    copies, gram_matrices, threaded = 8, 8, True
-
     def prepare(self) -> None:
         problem, threshold = self.problem, self.trainer.threshold
         self.gain = piecewise_gain(problem.student)
@@ -37,6 +35,9 @@ class RestrictedMethod(Method[Restricted, Isotropic]):
                 "use a teacher with continuous labels, such as tanh"
             )
         self.critical_load = 1 / (share or 1)
+
+    def memory(self) -> MemoryEstimate:
+        return self.holding(copies=8, gram_matrices=8, threaded=True)
 
     def path(self, source: TeacherSource) -> Iterator[Snapshot]:
         examples, solve = source.training_set, nested.SOLVERS[self.trainer.solver]
@@ -56,11 +57,9 @@ class RestrictedMethod(Method[Restricted, Isotropic]):
             yield Snapshot(weights[:, load], metrics)
 
 
-@overlay_of(Restricted, Isotropic)
+@overlay_of(Restricted, Isotropic, allows=["flip"])  # noise would decide which examples are kept
 def _restricted(method: RestrictedMethod, alphas: Array) -> Findings:
     problem, gain, n = method.problem, method.gain, method.problem.n
-    if problem.output_noise:
-        return "with output noise, which examples are kept depends on the noise"
     kept = Kept.of(problem.labels, method.threshold)
 
     def at(load: Array, size: float = np.inf) -> dict[str, Array]:

@@ -1,65 +1,62 @@
-"""Which of the two loops a curve takes."""
+"""What the methods share that take one example at a time: the choice between two loops."""
 
-from collections.abc import Callable
-from typing import Protocol, TypeVar
+from typing import Any
 
-from .._base.checks import SettingError
-from ..engines.compiled.tape import NotRecordable
-from ..results.info import EAGER
-from .base import Circumstances
+from .._base import checks
+from ..engines.compiled.tape import NotRecordable, require_numba
+from ..examples import Gaussian
+from ..problems.base import WithTeacher
+from ..results.info import COMPILED, EAGER
+from .base import Method, ProblemT, TrainerT, Work
 
 # Loading numba and a cached kernel takes some 0.5 s, once in a process. A few such curves repay it.
 _WORTH_SECONDS = 0.15
 
 
-class Recording(Protocol):
-    def verify(self) -> None:
-        """Raise `NotRecordable`, unless the tape gives the values of the code that it is of."""
+class Stepwise(Method[TrainerT, ProblemT]):
+    """Write `record` and `eager_work`. The choice follows from the job alone, and from no clock."""
 
-    @property
-    def has_ties(self) -> bool:
-        """Whether rounding may decide a step, so that single runs differ between the loops."""
+    recording: Any = None  # for the compiled loop, if that is chosen
 
+    def record(self) -> Any:
+        """The step as a tape, with `verify()` and `has_ties`. Raises `NotRecordable`."""
+        raise NotImplementedError
 
-RecordingT = TypeVar("RecordingT", bound=Recording)
+    def eager_work(self) -> Work:
+        raise NotImplementedError
 
+    def work(self) -> Work:
+        eager = self.eager_work()
+        return Work(eager.steps, 5e-8 + eager.per_run / 6, 1e-6) if self.recording else eager
 
-def choose(
-    circumstances: Circumstances, record: Callable[[], RecordingT], eager_seconds: float
-) -> tuple[RecordingT | None, list[str]]:
-    """The recording for the compiled loop, or None for the eager one; and notes for the curve.
+    def choose_engine(self) -> None:
+        context, (steps, per_run, shared) = self.context, self.eager_work()
+        is_auto, is_on_cpu = context.engine == "auto", context.device.type == "cpu"
+        if context.engine == EAGER or not context.is_simulated or (is_auto and not is_on_cpu):
+            return
+        pays = steps * (shared + context.runs * per_run) > _WORTH_SECONDS
+        try:
+            if not is_on_cpu:
+                raise NotRecordable(
+                    f"runs on {context.device}, and the compiled loop only with device=cpu"
+                )
+            recording = self.record()
+            # Where rounding decides ties, the size has no say, or a run would depend on the others.
+            if pays or recording.has_ties or not is_auto:
+                require_numba()
+                recording.verify()
+                self.recording, self.solver = recording, COMPILED
+        except NotRecordable as reason:
+            if not is_auto:
+                raise checks.SettingError(
+                    f"engine=compiled cannot serve a setting that {reason}: use engine=auto"
+                ) from None
+            self.notes += [f"The slower, eager loop ran: this setting {reason}."] * pays
 
-    `record` raises `NotRecordable` for a setting that has no compiled loop.
-
-    The choice follows from the job alone, and never from a clock or from what the process has
-    loaded, so that a seed gives the same digits each time.
-    """
-    engine, device = circumstances.engine, circumstances.device
-    if engine == EAGER or (engine == "auto" and device.type != "cpu"):
-        return None, []
-    pays = eager_seconds > _WORTH_SECONDS
-    try:
-        if device.type != "cpu":
-            raise NotRecordable(f"runs on {device}, and the compiled loop only with device=cpu")
-        recording = record()
-        # With ties the size has no say, or a run would depend on how many others there are.
-        if engine == "auto" and not (pays or recording.has_ties):
-            return None, []
-        _require_numba()
-        recording.verify()
-    except NotRecordable as reason:
-        if engine == "auto":
-            return None, [f"The slower, eager loop ran: this setting {reason}."] * pays
-        raise SettingError(
-            f"engine=compiled cannot serve a setting that {reason}: use engine=auto"
-        ) from None
-    return recording, []
-
-
-def _require_numba() -> None:
-    try:
-        import numba
-    except Exception as error:  # beside a NumPy or an LLVM that it does not know, of any kind
-        raise NotRecordable(f"needs numba, which does not load ({error})") from None
-    if numba.config.DISABLE_JIT:
-        raise NotRecordable("needs numba, which NUMBA_DISABLE_JIT has switched off")
+    def take_solver(self, solver: str, problem: WithTeacher) -> None:
+        """The chain follows only the order parameters, and has no weights."""
+        self.has_weights = solver != "chain"
+        if not self.has_weights and (not isinstance(problem.inputs, Gaussian) or problem.n < 2):
+            checks.refuse("solver", "chain", "it with inputs=Gaussian() and n of at least 2")
+        if not self.has_weights and (problem.test_examples or self.context.save_weights):
+            checks.refuse("solver", "chain", "explicit for save_weights or test_examples")

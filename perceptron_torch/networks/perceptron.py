@@ -292,6 +292,17 @@ class Readout(nn.Module):
             self.register_buffer(_MARK, self.weight.new_ones(()))
 
 
+def readout_of(
+    weight: Tensor, bias: Tensor | None, activation: Activation | None = None
+) -> Readout:
+    """With copies of the weights [K, N] and the bias [K]."""
+    like: dict[str, Any] = {"dtype": weight.dtype, "device": weight.device}
+    like |= {"bias": bias is not None, "generator": torch.Generator()}
+    readout = Readout(weight.shape[1], len(weight), activation, **like)
+    readout.load_state_dict(readout.state_dict() | {"weight": weight, "bias": bias}, strict=False)
+    return readout
+
+
 def upgrade_state_dict(module: nn.Module, state: Mapping[str, Any]) -> dict[str, Any]:
     """A state dict of version 0.1.0, with the entry that tells a `Readout` from an `nn.Linear`.
 

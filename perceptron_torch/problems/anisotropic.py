@@ -11,19 +11,18 @@ import torch
 from torch import Tensor
 
 from .._base.quadrature import Array
-from .._base.quantities import Metric
 from .._base.streams import Purpose, Streams
 from ..examples.correlated import Spectrum, WithCovariance
 from ..metrics import OrderParameters
-from ..theory import finite_size
 from ..theory.generalization import linear_student_error
 from ..theory.labels import Moments
 from ..theory.spectral import LinearFit, Modes
-from .planted import Planted, TeacherSource
+from .planted import TeacherSource
 from .setting import Setting
+from .with_modes import WithModes
 
 
-class Anisotropic(Planted):
+class Anisotropic(WithModes):
     """Each teacher has its fixed share in every mode of C, with a random sign.
 
     With Gaussian weights, a few modes would decide each run.
@@ -42,12 +41,8 @@ class Anisotropic(Planted):
     def source(self, streams: Streams, count: int) -> "AnisotropicSource":
         return AnisotropicSource(self, streams, count)
 
-    def bias(self, metric: Metric, predicted: Array, alphas: Array) -> Array:
-        return finite_size.bias_with_structure(metric, predicted, alphas * self.n, self.n)
-
-    @property
+    @cached_property
     def modes(self) -> Modes:
-        """With the labels' power in each."""
         return self.modes_for(self.labels.moments)
 
     @property
@@ -62,7 +57,6 @@ class Anisotropic(Planted):
         return Modes(self.n, eigenvalues, slope**2 * shares, targets.residual, slope * shares)
 
     def clean_error(self, fit: LinearFit) -> float:
-        """Of a linear student, against the teacher without its noise."""
         D = rest_of(fit, self.labels.moments)
         return float(linear_student_error(self.teacher_profile, 1.0, np.array(fit.R), D))
 

@@ -21,6 +21,7 @@ from ..networks.perceptron import Student
 from .setting import Setting
 
 _LOADS_AT_ONCE = 16  # whose learning errors come from one product
+Lesson = tuple[Any, Tensor, Tensor]  # a module, and the inputs and targets that it is to learn
 
 
 @dataclass(frozen=True)
@@ -139,11 +140,15 @@ class Source(ABC):
         """That of the largest load, drawn once. Smaller loads take a prefix of it."""
         return self.take(self.count)
 
-    def blank_student(self) -> Any:
-        """A module at W = 0 that holds all runs, for a trainer's `fit`."""
-        first_inputs = self.training_set.inputs[:, 0]
-        activation = copy.deepcopy(self.student).to(first_inputs.dtype)
-        return Student.from_weight(torch.zeros_like(first_inputs), activation)
+    def blank_students(self, examples: Examples, as_student: bool) -> list[Lesson]:
+        """For a trainer's `fit`: modules at W = 0 that together hold all runs."""
+        activation = copy.deepcopy(self.student).to(examples.inputs.dtype)
+        student = Student.from_weight(torch.zeros_like(examples.inputs[:, 0]), activation)
+        return [(student, examples.inputs, examples.targets)]
+
+    def weights_of(self, students: Sequence[Any]) -> Tensor:
+        """Of those modules, in the form that this source scores."""
+        return students[0].weight.detach()
 
     def score(self, weights: Tensor) -> dict[str, Array]:
         """The problem's own metrics [runs, loads], for weights [runs, loads, N]."""

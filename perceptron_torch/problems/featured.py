@@ -20,13 +20,14 @@ from ..theory.spectral import LinearFit, Modes
 from .planted import TeacherExamples
 from .sampled import ScoredByTesting, TestingSource
 from .setting import Setting
+from .with_modes import WithModes
 
 MAX_WIDTH = 2000  # of a theory, which decomposes an N × N matrix
 _TEACHERS = 1000  # that the theory averages over; none is a run's own
 _SAMPLES_PER_FEATURE, _LEAST_SAMPLES, _BLOCK = 100, 20_000, 2000
 
 
-class Featured(ScoredByTesting):
+class Featured(ScoredByTesting, WithModes):
     """Teachers are uniform on the sphere in D dimensions. All runs share the features."""
 
     inputs: FeatureMap
@@ -43,9 +44,6 @@ class Featured(ScoredByTesting):
     def scoring_bytes(self, counts: Sequence[int], has_weights: bool, keeps_examples: bool) -> int:
         teachers_inputs = 8 * 2 * max(counts[-1], 256) * self.inputs.dimension
         return super().scoring_bytes(counts, has_weights, keeps_examples) + teachers_inputs
-
-    def bias(self, metric: Metric, predicted: Array, alphas: Array) -> Array:
-        return finite_size.bias_with_structure(metric, predicted, alphas * self.n, self.n)
 
     def lasting_bias(self, metric: Metric, predicted: Array) -> Array:
         is_sampled = type(self.inputs) is not RandomFeatures
@@ -86,7 +84,6 @@ class Featured(ScoredByTesting):
         return features.sampled_modes(blocks(), self.labels)
 
     def clean_error(self, fit: LinearFit) -> Any:
-        """Of a linear student, against the teacher without its noise."""
         return fit.test_error - self.output_noise**2 / 2 - 2 * self.flip * fit.R
 
 

@@ -30,7 +30,7 @@ from ..activations import (
 )
 from ..metrics import OrderParameters
 from ..networks import inversion
-from ..theory import finite_size
+from ..theory import descent, finite_size, ridge
 from ..theory.labels import Labels
 from .base import Examples, Problem, Source, WithTeacher
 from .fields import GaussianFields
@@ -100,6 +100,15 @@ class Planted(WithTeacher, GaussianFields):
         alike = differ_only_in_gain(teacher, student)
         alike = alike or torch.equal(teacher(probe_fields()), student(probe_fields()))
         return alike and not self.output_noise and not self.flip
+
+    def require_optimum(self, name: str, step_size: float = 0.0) -> None:
+        """Refuse "optimal" for this argument, where no theory gives it."""
+
+    def optimal_penalty(self, alpha: float) -> float:
+        return ridge.optimal_penalty(self.labels, alpha)
+
+    def optimal_epsilon(self, alpha: float, step_size: float) -> float:
+        return float(descent.optimal_epsilon(self.labels, alpha, step_size))
 
     def require_sign_labels(self, who: str) -> None:
         if not self.has_sign_labels:

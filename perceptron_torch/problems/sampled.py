@@ -70,6 +70,11 @@ class Sampled(ScoredByTesting):
     def source(self, streams: Streams, count: int) -> "SampledSource":
         return SampledSource(self, streams, count)
 
+    def require_optimum(self, name: str, step_size: float = 0.0) -> None:
+        checks.refuse(
+            name, "optimal", "a number, since inputs with their own sample have no theory"
+        )
+
     def block(self, rng: np.random.Generator) -> Array:
         """[_BLOCK, N], in float32 if `sample` gives no more. Torch's generator is seeded for it."""
         sample, shape = self.inputs.sample, (_BLOCK, self.n)

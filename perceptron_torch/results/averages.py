@@ -10,6 +10,10 @@ from .._base.quadrature import Array
 MEAN, GEOMETRIC_MEAN = "mean", "geometric mean"
 
 
+def statistic(is_geometric: bool) -> str:
+    return GEOMETRIC_MEAN if is_geometric else MEAN
+
+
 def mean_and_error(values: Array, is_geometric: bool = False) -> tuple[Array, Array]:
     """One run has no standard error, which gives NaN."""
     if is_geometric:

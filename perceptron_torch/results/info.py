@@ -11,7 +11,7 @@ from .._base.quantities import EXAMPLES, LOAD, Axis
 from .averages import GEOMETRIC_MEAN
 
 STEP_LIMIT = "reached the step limit"
-COMPILED, EAGER, NEWTON = "compiled", "eager", "newton"
+COMPILED, EAGER = "compiled", "eager"
 _STORED_AS = {"primary_metric": "lead", "solver": "method"}
 
 

@@ -1,14 +1,16 @@
 """A curve as a table: each metric at each load, with its theory and its verdict."""
 
 import math
-from typing import Any
+import operator
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._base.quadrature import Array
 from .._base.quantities import EXAMPLES, TEST_ERROR, TEST_MISCLASSIFIED
 from ..theory.finite_size import bias_of_wide_scatter
-from .averages import GEOMETRIC_MEAN, MEAN, mean_and_error
+from .averages import mean_and_error, statistic
 from .info import CurveInfo
 from .scatter import scatter_of
 from .sizing import Size, Undecided, size_to_decide
@@ -18,81 +20,99 @@ from .verdict import INCONCLUSIVE, Margin, both_are_zero, judge
 Row = dict[str, Any]
 
 
+class _Cell(NamedTuple):
+    """One metric at one load."""
+
+    metric: str
+    load: int
+    mean: float
+    sem: float
+    median: float
+    theory: float
+    margin: Margin
+    verdict: str
+    undecided: Undecided | None  # where only the width of the margin leaves it open
+
+
 def judged_rows(
     info: CurveInfo, values: dict[str, Array], unconverged: Array, theory: Theory
 ) -> list[Row]:
     """From each metric's values [runs, loads], and the number of unconverged runs [loads]."""
     alphas, runs = info.alphas, len(values[info.primary_metric])
-    predicted = {metric: theory.at(alphas, metric) for metric in values}
-    predicted_rows = sum(int(np.isfinite(line).sum()) for line in predicted.values())
-    is_sound, unknown = theory.valid & (unconverged == 0), np.full(len(alphas), np.nan)
-    scatter = scatter_of(info, values, theory)
-    rows: list[Row] = []
-    undecided: list[tuple[Row, Undecided]] = []
-    for metric, expected in predicted.items():
-        is_geometric = metric in info.geometric
-        mean, sem = mean_and_error(values[metric], is_geometric)
+    predicted = sum(int(np.isfinite(theory.at(alphas, metric)).sum()) for metric in values)
+    size = Size(info.n, runs, len(alphas), alphas[-1], predicted)
+    cells = list(_cells(info, values, theory, theory.valid & (unconverged == 0), size))
+    to_decide = _sizes_to_decide(cells, size, can_grow=info.axis != EXAMPLES)
+    rows = [
+        {
+            "alpha": float(alphas[cell.load]),
+            "metric": cell.metric,
+            "mean": float(cell.mean),
+            "sem": or_none(cell.sem),
+            "median": float(cell.median),
+            "theory": or_none(cell.theory),
+            "verdict": cell.verdict,
+            "margin": or_none(cell.margin.total),
+            "unconverged": int(unconverged[cell.load]),
+            "teacher_informed": info.teacher_informed,
+            "examples": info.counts[cell.load],
+            "statistic": statistic(cell.metric in info.geometric),
+            "margin_share": or_none(cell.margin.share_of(cell.theory)),
+            "margin_statistical": or_none(cell.margin.statistical),
+            "margin_finite_size": or_none(cell.margin.finite_size),
+            "n_to_decide": n,
+            "runs_to_decide": runs_needed,
+        }
+        for cell, (n, runs_needed) in zip(cells, to_decide, strict=True)
+    ]
+    return sorted(rows, key=operator.itemgetter("alpha"))
+
+
+def _cells(
+    info: CurveInfo, values: dict[str, Array], theory: Theory, is_sound: Array, size: Size
+) -> Iterator[_Cell]:
+    scatter, unknown = scatter_of(info, values, theory), np.full(size.loads, np.nan)
+    for metric, by_run in values.items():
+        expected, is_geometric = theory.at(info.alphas, metric), metric in info.geometric
+        (mean, sem), median = mean_and_error(by_run, is_geometric), np.median(by_run, axis=0)
         # A margin in logarithms is a share, and is written as that share of the theory.
         error = sem * np.where(np.isfinite(expected), expected / mean, 1) if is_geometric else sem
-        median = np.median(values[metric], axis=0)
         finite_size = theory.allowance.get(metric, unknown) + scatter.allowance.get(metric, 0)
         if info.allows_for_wide_scatter:
-            finite_size = np.maximum(finite_size, bias_of_wide_scatter(values[metric]))
-        is_withheld = scatter.withheld.get(metric, False) | np.isnan(finite_size)
-        is_valid = is_sound & ~is_withheld
+            finite_size = np.maximum(finite_size, bias_of_wide_scatter(by_run))
+        is_valid = is_sound & ~(scatter.withheld.get(metric, False) | np.isnan(finite_size))
         rounding = theory.rounding.get(metric, unknown)
-        lasting = (theory.lasting or {}).get(metric, np.zeros(len(alphas)))
-        for i, alpha in enumerate(alphas):
-            margin = Margin.of(error[i], runs, predicted_rows, finite_size[i], rounding[i])
-            row = {
-                "alpha": float(alpha),
-                "metric": metric,
-                "mean": float(mean[i]),
-                "sem": or_none(sem[i]),
-                "median": float(median[i]),
-                "theory": or_none(expected[i]),
-                "verdict": judge(mean[i], expected[i], margin, is_valid[i], is_geometric),
-                "margin": or_none(margin.total),
-                "unconverged": int(unconverged[i]),
-                "teacher_informed": info.teacher_informed,
-                "examples": info.counts[i],
-                "statistic": GEOMETRIC_MEAN if is_geometric else MEAN,
-                "margin_share": or_none(margin.share_of(expected[i])),
-                "margin_statistical": or_none(margin.statistical),
-                "margin_finite_size": or_none(margin.finite_size),
-                "n_to_decide": None,
-                "runs_to_decide": None,
-            }
-            rows.append(row)
-            if row["verdict"] == INCONCLUSIVE and is_valid[i] and math.isfinite(expected[i]):
-                undecided.append((row, _undecided(row, margin, error[i], lasting[i], runs)))
-    if undecided:
-        now = Size(info.n, runs, len(alphas), alphas[-1], predicted_rows)
-        _add_sizes(undecided, now, can_grow=info.axis != EXAMPLES)
-    return sorted(rows, key=lambda row: row["alpha"])
+        lasting = (theory.lasting or {}).get(metric, np.zeros(size.loads))
+        for i in range(size.loads):
+            margin = Margin.of(error[i], size.runs, size.rows, finite_size[i], rounding[i])
+            verdict = judge(mean[i], expected[i], margin, is_valid[i], is_geometric)
+            cell = _Cell(metric, i, mean[i], sem[i], median[i], expected[i], margin, verdict, None)
+            is_open = verdict == INCONCLUSIVE and is_valid[i] and math.isfinite(expected[i])
+            shares = _undecided(cell, error[i] * size.runs**0.5, lasting[i]) if is_open else None
+            yield cell._replace(undecided=shares)
 
 
 def or_none(value: float) -> float | None:
     return None if math.isnan(value) else float(value)
 
 
-def _undecided(row: Row, margin: Margin, error: float, lasting: float, runs: int) -> Undecided:
-    value = abs(row["theory"])
-    if both_are_zero(row["mean"], value, margin):  # it lacks only a second run
+def _undecided(cell: _Cell, scatter: float, lasting: float) -> Undecided:
+    value, margin = abs(cell.theory), cell.margin
+    if both_are_zero(cell.mean, value, margin):  # it lacks only a second run
         return Undecided(0, 0, 0, self_averages=True)
     if value <= margin.rounding:  # no margin is a tenth of zero
         return Undecided(0, 1, 1, self_averages=True)
-    scatter = error * math.sqrt(runs)
-    parts = scatter, margin.finite_size + margin.rounding, lasting + margin.rounding
-    is_on_a_test_set = row["metric"] in (TEST_ERROR, TEST_MISCLASSIFIED)
-    scatter, allowance, lasting = (part / value for part in parts)
-    return Undecided(scatter, allowance, lasting, self_averages=not is_on_a_test_set)
+    allowance, lasting = margin.finite_size + margin.rounding, lasting + margin.rounding
+    is_on_a_test_set = cell.metric in (TEST_ERROR, TEST_MISCLASSIFIED)
+    return Undecided(scatter / value, allowance / value, lasting / value, not is_on_a_test_set)
 
 
-def _add_sizes(undecided: list[tuple[Row, Undecided]], now: Size, can_grow: bool) -> None:
-    """A curve has one n, so its rows share one. Both columns are ∞ where nothing helps."""
-    n, all_runs = size_to_decide([shares for _, shares in undecided], now, can_grow)
-    for (row, _), runs in zip(undecided, all_runs, strict=True):
-        row["runs_to_decide"] = runs
-        if can_grow:
-            row["n_to_decide"] = n if runs < math.inf else math.inf
+def _sizes_to_decide(cells: list[_Cell], now: Size, can_grow: bool) -> list[tuple[Any, Any]]:
+    """Each cell's n and runs. A curve has one n, which they share. Both are ∞ if nothing helps."""
+    undecided = {i: cell.undecided for i, cell in enumerate(cells) if cell.undecided}
+    sizes: list[tuple[Any, Any]] = [(None, None)] * len(cells)
+    if undecided:
+        n, all_runs = size_to_decide(list(undecided.values()), now, can_grow)
+        for i, runs in zip(undecided, all_runs, strict=True):
+            sizes[i] = (n if runs < math.inf else math.inf) if can_grow else None, runs
+    return sizes

@@ -3,40 +3,37 @@
 import contextlib
 import dataclasses
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 import torch
 
-from .._base import progress
 from .._base.arrays import as_numpy
 from .._base.checks import SettingError
 from .._base.quadrature import Array
 from .._base.quantities import LEARNING_ERROR
 from .._base.streams import Purpose, Streams
 from ..methods.base import Method, Snapshot, Trace, Values
+from ..methods.context import RunContext
 from ..problems.base import Source
 from .chunks import Chunk
-from .plan import TRACED_LOADS, RunContext
-
-Progress = Callable[[int], object]  # told of each further (run, load) that is done
+from .plan import TRACED_LOADS
 
 
-def simulate(method: Method, options: RunContext, run_ids: range, tell: Progress) -> Chunk:
-    streams = Streams(options.seed, run_ids, options.device, options.dtype)
+def simulate(method: Method, run_ids: range) -> Chunk:
+    context = method.context
+    streams = Streams(context.seed, run_ids, context.device, context.dtype)
     traced_runs, traced = _traced_runs(method, run_ids), traced_counts(method.counts)
     snapshots, traces = [], []
     # A caller's autocast would round the fields to 16 bits.
-    with _naming_memory(options.device), torch.autocast(options.device.type, enabled=False):
+    with _naming_memory(context.device), torch.autocast(context.device.type, enabled=False):
         source = method.problem.source(streams, method.counts[-1])
         for count, snapshot in zip(method.counts, method.path(source), strict=True):
             if snapshot.trace and traced_runs and count in traced:
-                with progress.once():
-                    traces.append(snapshot.trace(traced_runs))
+                traces.append(snapshot.trace(traced_runs))
             snapshots.append(dataclasses.replace(snapshot, trace=None))  # it holds on to memory
-            tell(len(run_ids))
         with torch.no_grad():
-            return _scores(method, source, snapshots, options) | _stacked(traces)
+            return _scores(method, source, snapshots) | _stacked(traces)
 
 
 def traced_counts(counts: list[int]) -> list[int]:
@@ -46,10 +43,10 @@ def traced_counts(counts: list[int]) -> list[int]:
 
 
 @contextlib.contextmanager
-def own_randomness(options: RunContext, run_ids: range) -> Iterator[None]:
+def own_randomness(context: RunContext, run_ids: range) -> Iterator[None]:
     """A user's code may draw from torch's global generator: seed it, and put it back after."""
-    devices = [options.device] if options.device.type == "cuda" else []
-    rng = np.random.default_rng([Purpose.TRAINER, run_ids.start, options.seed])
+    devices = [context.device] if context.device.type == "cuda" else []
+    rng = np.random.default_rng([Purpose.TRAINER, run_ids.start, context.seed])
     seed = int(rng.integers(2**32))
     with torch.random.fork_rng(devices):
         torch.default_generator.manual_seed(seed)
@@ -65,10 +62,8 @@ def _traced_runs(method: Method, run_ids: range) -> int:
     return max(end - run_ids.start, 0)
 
 
-def _scores(
-    method: Method, source: Source, snapshots: list[Snapshot], options: RunContext
-) -> Chunk:
-    runs = len(source.streams.run_ids)
+def _scores(method: Method, source: Source, snapshots: list[Snapshot]) -> Chunk:
+    runs, context = len(source.streams.run_ids), method.context
 
     def by_load(values: list[Values]) -> Array:
         columns = [np.broadcast_to(as_numpy(value), runs) for value in values]
@@ -79,7 +74,7 @@ def _scores(
     saved = {}
     if method.has_weights:
         weights = torch.stack([s.weight for s in snapshots if s.weight is not None], 1)
-        weights = weights.to(options.dtype)
+        weights = weights.to(context.dtype)
         if not weights.isfinite().all():
             raise SettingError(
                 f"trainer={method.trainer} gave weights that are infinite or NaN: check that it "
@@ -89,7 +84,7 @@ def _scores(
         if method.keeps_examples and LEARNING_ERROR not in given | scored:
             scored[LEARNING_ERROR] = source.learning_errors(weights, method.counts)
         scored |= source.score_on_test_set(weights)
-        if options.save_weights:
+        if context.save_weights:
             saved = source.saved_weights(weights)
 
     chunk = {f"metric/{name}": as_numpy(values) for name, values in (scored | given).items()}

@@ -1,58 +1,20 @@
-"""How a curve is computed: the user's options, and chunks of runs that fit the memory."""
+"""Chunks of runs that fit the memory, and that end soon enough to be saved."""
 
 import math
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 
-from .._base import checks, devices
+from .._base import checks
 from .._base.streams import PAGE_BYTES
-from ..methods.base import Method
-from ..results.info import COMPILED, EAGER
+from ..methods.base import Method, Work
+from ..methods.context import RunContext
 
-MAX_RUNS = 10**6
 TRACED_LOADS = 4
-_DTYPES = {"float32": torch.float32, "float64": torch.float64}
 _ALLOCATOR_SLACK = 2  # freed memory is not returned at once
 _USABLE_GPU_MEMORY = 0.8
-
-
-@dataclass(frozen=True)
-class RunContext:
-    """All that concerns the simulation, and neither the problem nor the trainer."""
-
-    runs: int
-    seed: int
-    save_weights: bool
-    device: torch.device
-    dtype: torch.dtype
-    memory_gb: float
-    workers: int  # processes that share the GPU's memory
-    engine: str
-
-    @classmethod
-    def of(
-        cls,
-        runs: int = 1,
-        seed: int = 0,
-        save_weights: bool = False,
-        device: torch.device | str = "cpu",
-        dtype: torch.dtype | str = torch.float64,
-        memory_gb: float = 2.0,
-        workers: int = 1,
-        engine: str = "auto",
-    ) -> "RunContext":
-        """Checked, from values as users write them."""
-        checks.whole("runs", runs, 1, MAX_RUNS)
-        checks.whole("seed", seed, 0, 2**63 - 1)
-        checks.positive("memory_gb", memory_gb)
-        checks.one_of("engine", engine, "auto", COMPILED, EAGER)
-        if not (isinstance(dtype, torch.dtype) and dtype in _DTYPES.values()):
-            checks.one_of("dtype", dtype, *_DTYPES)
-            dtype = _DTYPES[str(dtype)]
-        device = devices.resolve(device)
-        return cls(runs, seed, save_weights, device, dtype, memory_gb, workers, engine)
+_SECONDS_BETWEEN_SAVES = 20  # which leaves room for a slower machine
+_GPU_SPEED = 100  # a guess, against one core; it only spaces the saves
 
 
 class Plan(NamedTuple):
@@ -60,40 +22,51 @@ class Plan(NamedTuple):
     threads: int
 
 
-def plan(method: Method, options: RunContext) -> Plan:
+def plan(method: Method) -> Plan:
     """Size the chunks to the memory budget, or refuse the job before it allocates anything."""
-    problem, counts, runs = method.problem, method.counts, options.runs
-    needs = method.needs()
+    problem, counts, context = method.problem, method.counts, method.context
+    needs, runs = method.memory(), context.runs
     scoring = problem.scoring_bytes(counts, method.has_weights, method.keeps_examples)
     per_run = _ALLOCATOR_SLACK * (needs.bytes_per_run + scoring + 2 * PAGE_BYTES)
-    stored = _stored_bytes(method, options)
-    fitting = int((options.memory_gb * 1e9 - stored) // per_run)
+    stored = _stored_bytes(method, needs.trace_size)
+    fitting = int((context.memory_gb * 1e9 - stored) // per_run)
     if fitting < 1:
         largest = problem.axis.where([counts[-1] / problem.n], problem.n)
         raise checks.SettingError(
-            f"memory_gb={options.memory_gb:g} is too little: n={problem.n}, runs={runs} and up "
+            f"memory_gb={context.memory_gb:g} is too little: n={problem.n}, runs={runs} and up "
             f"to {largest} need {(per_run + stored) / 1e9:.3g} GB; raise it or lower those"
         )
-    if options.device.type == "cuda":
-        return Plan(min(runs, fitting, _runs_on_the_gpu(per_run, options)), 1)
+    saved = _runs_between_saves(method.work(), context)
+    if context.device.type == "cuda":
+        return Plan(min(saved, fitting, _runs_on_the_gpu(per_run, context)), 1)
     threads = min(torch.get_num_threads(), fitting, runs) if needs.threaded else 1
-    most = min(needs.runs_at_once, fitting // threads)
+    most = min(saved, needs.runs_at_once, fitting // threads)
     # Chunks of equal size, so that no thread waits for the last one.
     rounds = math.ceil(runs / (most * threads))
     return Plan(math.ceil(runs / (rounds * threads)), threads)
 
 
-def _stored_bytes(method: Method, options: RunContext) -> int:
+def _runs_between_saves(work: Work | None, context: RunContext) -> int:
+    """From the job alone, since the size of a chunk shows in the rounding of its results."""
+    if work is None:
+        return context.runs
+    per_run = work.per_run / (_GPU_SPEED if context.device.type == "cuda" else 1)
+    least_efficient = 4 * work.shared / per_run  # with fewer, the job would be a quarter slower
+    runs = max(_SECONDS_BETWEEN_SAVES / (work.steps * per_run), least_efficient, 1)
+    return min(int(runs), context.runs)
+
+
+def _stored_bytes(method: Method, trace_size: int) -> int:
     """Of all runs' results, twice: as the chunks and as the joined curve."""
-    loads = len(method.counts)
-    per_run = 8 * (method.problem.most_metrics * loads + TRACED_LOADS * method.trace_size)
-    if options.save_weights:
-        per_run += options.dtype.itemsize * (loads + 1) * method.problem.weight_size
-    return 2 * options.runs * per_run
+    loads, context = len(method.counts), method.context
+    per_run = 8 * (method.problem.most_metrics * loads + TRACED_LOADS * trace_size)
+    if context.save_weights:
+        per_run += context.dtype.itemsize * (loads + 1) * method.problem.weight_size
+    return 2 * context.runs * per_run
 
 
-def _runs_on_the_gpu(per_run: int, options: RunContext) -> int:
-    device, workers = options.device, options.workers
+def _runs_on_the_gpu(per_run: int, context: RunContext) -> int:
+    device, workers = context.device, context.workers
     free, total = torch.cuda.mem_get_info(device)
     # What PyTorch keeps cached from an earlier job is free to this one.
     free += torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)

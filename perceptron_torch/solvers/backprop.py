@@ -9,18 +9,15 @@ its first fields and its Gram matrix, and W is touched once for each block.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from ..activations import Erf, Linear, PiecewiseLinear, ReLU, Tanh
+from .slopes import value_and_slope
 
 BLOCK = 16
-
-WithSlope = Callable[[Tensor], tuple[Tensor, Tensor]]  # h → g(h), g′(h)
 
 
 class Layers(NamedTuple):
@@ -31,7 +28,7 @@ class Layers(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Descent:
+class BackpropSteps:
     """What does not change from step to step."""
 
     activation: nn.Module
@@ -52,43 +49,15 @@ class Descent:
 
     def _steps(self, fields: Tensor, gram: Tensor, labels: Tensor, v: Tensor) -> Tensor:
         """F/η [B, K, runs]. Changes `fields` [B, K, runs] and `v` [K, runs] on the way."""
-        with_slope, steps = value_and_slope(self.activation), []
+        steps = []
         for h, overlaps, label in zip(fields, gram.unsqueeze(2), labels, strict=True):
-            g, slope = with_slope(h)
+            g, slope = value_and_slope(self.activation, h)
             error = label - torch.linalg.vecdot(v, g, dim=0)
             steps.append((v * error).mul_(slope))
             if self.output_lr:
                 v.addcmul_(error, g, value=self.output_lr / self.n)
             fields.addcmul_(overlaps, steps[-1])  # last, since g may be a view of h
         return torch.stack(steps)
-
-
-def value_and_slope(activation: nn.Module) -> WithSlope:
-    """In closed form for a built-in activation, which halves the cost of a step."""
-    gain = getattr(activation, "gain", 1.0)
-    slopes: dict[type, Callable[[Tensor, Tensor], Tensor]] = {
-        Linear: lambda h, g: torch.full_like(h, gain),
-        PiecewiseLinear: lambda h, g: (g == gain * h).to(h.dtype).mul_(gain),
-        ReLU: lambda h, g: (h > 0).to(h.dtype).mul_(gain),
-        Tanh: lambda h, g: torch.full_like(h, gain).addcmul_(g, g, value=-gain),
-        Erf: lambda h, g: (
-            torch.full_like(h, math.log(2 * gain / math.sqrt(math.pi)))
-            .addcmul_(h, h, value=-(gain**2))
-            .exp_()
-        ),
-    }
-
-    def in_closed_form(h: Tensor) -> tuple[Tensor, Tensor]:
-        g = activation.forward(h)
-        return g, slopes[type(activation)](h, g)
-
-    def by_autograd(h: Tensor) -> tuple[Tensor, Tensor]:
-        with torch.inference_mode(False), torch.enable_grad():
-            leaf = h.clone().requires_grad_()
-            g = activation(leaf)
-            return g.detach(), torch.autograd.grad(g.sum(), leaf)[0]
-
-    return in_closed_form if type(activation) in slopes else by_autograd
 
 
 def _runs_last(values: Tensor) -> Tensor:

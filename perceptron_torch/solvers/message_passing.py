@@ -5,7 +5,6 @@ With the weights' variance v and the G of `rules.ExpectedStability`, it iterates
     ω = XW − vg,   g = σG(σω/√v)/√v,   Λ = Σg(g + ω/v)/N,   v = 1/(1 + Λ),   W = v(Xᵀg + ΛW).
 """
 
-import math
 from typing import NamedTuple
 
 import torch
@@ -15,6 +14,7 @@ from .._base import progress
 from ..rules import optimal_step
 
 _DAMPING = 0.7  # undamped, a few runs in a hundred oscillate at N = 50
+_USUAL_STEPS = 30
 _BLOCK = 8  # steps between two looks at convergence, each of which waits for the device
 
 
@@ -34,7 +34,6 @@ def posterior_mean(X: Tensor, y: Tensor, flip: float, tolerance: float, max_step
     force, precision = torch.zeros_like(label), X.new_zeros(runs, 1, 1)
     steps = torch.zeros_like(precision, dtype=torch.long)
     done = torch.zeros_like(precision, dtype=torch.bool)
-    share_done = 0.0
     for step in range(max_steps):
         variance = 1 / (1 + precision)
         cavity = unit * weight @ X.mT - variance * force
@@ -54,16 +53,8 @@ def posterior_mean(X: Tensor, y: Tensor, flip: float, tolerance: float, max_step
         if step % _BLOCK == _BLOCK - 1:
             if done.all():
                 break
-            share_done = max(
-                share_done, step / max_steps, _share_of_the_way(moved[~done], tolerance)
-            )
-            progress.report(share_done, "load")
+            progress.report(step / (step + _USUAL_STEPS))
     return Outcome(weight.squeeze(1), steps.flatten(), done.flatten())
-
-
-def _share_of_the_way(moved: Tensor, tolerance: float) -> float:
-    """From steps of length 2 down to the tolerance, on a logarithmic scale."""
-    return math.log(2 / max(tolerance, float(moved.max()))) / math.log(2 / tolerance)
 
 
 def _direction(weight: Tensor) -> Tensor:

@@ -57,7 +57,7 @@ class Sweeper:
         active = torch.ones_like(width, dtype=torch.bool)
 
         for done in range(self.most_sweeps):
-            progress.report(done / self.most_sweeps, "curve")
+            progress.report(done / self.most_sweeps)
             with torch.inference_mode():
                 self.one_sweep(weight, signed, counts, width, active, teacher)
             sweeps = sweeps + active

@@ -19,7 +19,7 @@ import numpy as np
 import scipy
 
 from .._base.quadrature import Array
-from .table_spectral import Spectrum
+from .table_spectral import TableSpectrum
 
 _NO_PENALTY = 1e-6  # of p times the smallest eigenvalue: this stands for the pseudoinverse
 _TOLERANCE = 1e-4
@@ -34,7 +34,9 @@ class Point(NamedTuple):
     misclassified: float = math.nan
 
 
-def predict(spectrum: Spectrum, count: int, penalty: float, signs: Array | None = None) -> Point:
+def predict(
+    spectrum: TableSpectrum, count: int, penalty: float, signs: Array | None = None
+) -> Point:
     """At P = `count` and Λ = `penalty`; all NaN if the equations find no solution.
 
     `signs` [M] are the labels ±1 of two classes. Each row's field is then taken as Gaussian.
@@ -74,7 +76,7 @@ def predict(spectrum: Spectrum, count: int, penalty: float, signs: Array | None 
 
 
 def _weighted_fit(
-    spectrum: Spectrum, Z: Array, omega: Array, p: float, penalty: float
+    spectrum: TableSpectrum, Z: Array, omega: Array, p: float, penalty: float
 ) -> tuple[Array, Array]:
     """The weights ω, rescaled so that Σh = pΣq/(1 + q), and B [M, parameters] with a = BBᵀ.
 

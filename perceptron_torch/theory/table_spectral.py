@@ -23,7 +23,7 @@ _ROWS_AT_ONCE = 4096
 _ROUNDING = 1024 * np.finfo(float).eps  # what a decomposition makes of an exact zero
 
 
-class Spectrum:
+class TableSpectrum:
     """The principal axes of a table X [M, N] with labels y [M, K], centred if there is a bias."""
 
     def __init__(self, X: Array, y: Array, has_bias: bool) -> None:
@@ -65,7 +65,7 @@ class Point(NamedTuple):
     learning_error: float
 
 
-def predict(spectrum: Spectrum, count: float, penalty: float) -> Point:
+def predict(spectrum: TableSpectrum, count: float, penalty: float) -> Point:
     """At P = `count` and Λ = `penalty`. All NaN unless P is above the bias's 1 and below M."""
     s, size, bias = spectrum.eigenvalues, spectrum.size, spectrum.has_bias
     if not bias < count < size:
@@ -101,7 +101,7 @@ class Diagnosis(NamedTuple):
     leverages: Array  # [points, M]
 
 
-def diagnose(spectrum: Spectrum, points: list[Point]) -> Diagnosis:
+def diagnose(spectrum: TableSpectrum, points: list[Point]) -> Diagnosis:
     mu, freedom, gamma, residual, *_ = np.array(points).T
     s, size = spectrum.eigenvalues, spectrum.size
     inverses = 1 / (s + mu[:, None])  # [points, rank]

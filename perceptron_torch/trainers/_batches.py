@@ -9,14 +9,13 @@ import torch
 from .._base.checks import SettingError
 from .._base.weights import design_matrix
 from ..networks.perceptron import Readout, Student
-from ..solvers.least_squares import equilibrated
 from ..solvers.least_squares.streaming_qr import StreamingQR
 from ._fitting import Data, has_bias, set_weight
 
 
 def fit_batches(student: Student | Readout, batches: Any, penalty: float) -> None:
     """As `fit` on all batches joined."""
-    triangle, epsilon = StreamingQR(), None
+    triangle, epsilon = StreamingQR(student.n), None
     for number, (inputs, targets) in enumerate(_pairs(batches), 1):
         try:
             data = Data.of_either(student, inputs, targets)
@@ -27,20 +26,10 @@ def fit_batches(student: Student | Readout, batches: Any, penalty: float) -> Non
     if epsilon is None:
         raise SettingError("inputs gave no batch: use a loader that is neither empty nor used up")
 
-    summary, n = triangle.summary(), student.n
-    uncentred = summary.uncentred()
-    fitted = summary.spread if has_bias(student) else uncentred
     # The inputs are not divided by √N, so the penalty and the weights take that factor.
-    weights = [
-        equilibrated.solve_reduced(
-            rows[:, :n], rows[:, n:], whole[:, :n], summary.rows, epsilon, n * penalty
-        )
-        for rows, whole in zip(fitted, uncentred, strict=True)
-    ]
-    mean = summary.mean[0, 0]
-    bias = mean[n:] - mean[:n] @ weights[0] if has_bias(student) else None
-    X = design_matrix(summary.stand_ins()[..., :n])
-    set_weight(student, math.sqrt(n) * torch.stack(weights).mT, bias, X)
+    w, b = triangle.solve(has_bias(student), epsilon, student.n * penalty)
+    X = design_matrix(triangle.stand_ins())
+    set_weight(student, math.sqrt(student.n) * w.mT, b[0] if has_bias(student) else None, X)
 
 
 def _pairs(batches: Any) -> Iterator[tuple[Any, Any]]:

@@ -11,7 +11,7 @@ from .._base.devices import in_float64
 from .._base.divergence import has_blown_up
 from ..activations import checked_copy, has_hooks, require_gradient
 from ..networks.committee import Committee
-from ..solvers.backprop import BLOCK, Descent, Layers
+from ..solvers.backprop import BLOCK, BackpropSteps, Layers
 from ._fitting import Data, set_layers
 from .base import Fit, Trainer
 
@@ -67,7 +67,7 @@ class Backprop(Trainer):
         _require_plain_committee(student)
         require_gradient(checked_copy("student", student.activation))
         data = Data.of_one_output(student, inputs, targets)
-        descent = Descent(data.activation, self.lr, self.output_lr, student.n)
+        descent = BackpropSteps(data.activation, self.lr, self.output_lr, student.n)
         W, v = (in_float64(t.detach()) for t in (student.weight, student.output_weight))
         before = layers = Layers(
             W.reshape(-1, student.units, student.n), v.reshape(-1, student.units)

@@ -2,6 +2,7 @@
 
 import functools
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,9 +12,11 @@ from torch import Tensor, nn
 from .._base import checks
 from ..activations import Linear
 from ..networks.perceptron import Readout, Student
-from ..solvers.descent import analytic_gradient, autograd, loop, multistep, newton, stalls
+from ..solvers.descent import autograd, loop, multistep, newton, stalls
+from ..solvers.descent.analytic_gradient import AnalyticGradient
 from ..solvers.descent.closed_form import in_closed_form
 from ..solvers.descent.modes import SingularModes
+from ..solvers.descent.multistep import AdamsMultistep
 from ..solvers.descent.task import Goal, Outcome, Solve, Task, least_error
 from ..solvers.least_squares import equilibrated
 from ..theory.descent import MAX_STEPS
@@ -23,6 +26,7 @@ from .base import Fit, Trainer, report
 
 DEFAULT_MAX_STEPS = 20_000  # where the steps have no closed form
 TIGHT_TOLERANCE = 1e-8  # from here down, descent counts as having reached the minimum
+CLOSED_FORM, NEWTON, PLAIN_STEPS, AUTOGRAD = "closed form", "newton", "plain steps", "autograd"
 
 
 @dataclass(kw_only=True)
@@ -51,39 +55,23 @@ class Descent(Trainer):
             )
         data, goal = Data.of_either(student, inputs, targets), self._goal()
         space = Coordinates(student, data, goal.held_out)
-        is_closed = _has_closed_form(self, space.activation, goal.held_out)
-        limit = self.max_steps or (MAX_STEPS if is_closed else DEFAULT_MAX_STEPS)
-        task = Task(space.X, space.y, space.activation, self.step_size, goal, limit)
-        if is_closed:
-            outcome = self._in_closed_form(task, space)
-        else:
-            outcome = self._by_the_best_steps(task, space)
+        solver = choose_solver(self, space.activation, space.y.shape[1], space.X.device)
+        task = Task(
+            space.X, space.y, space.activation, self.step_size, goal, step_limit(self, solver)
+        )
+        by_steps = functools.partial(descend, self, solver, space.solve, space.precision)
+        outcome = self._in_closed_form(task, space) if solver == CLOSED_FORM else by_steps(task)
         if goal.held_out and stalls.has_unequal_columns(task):
-            outcome = stalls.better_of_two_units(
-                task, outcome, lambda t: self._by_the_best_steps(t, space)
-            )
+            outcome = stalls.better_of_two_units(task, outcome, by_steps)
         space.hand_over(outcome.weight)
+
         is_stalled = outcome.converged & stalls.is_stalled(task, outcome, space.solve)
-        if limit == MAX_STEPS:  # no higher limit is allowed, so the usual advice would not help
+        if task.max_steps == MAX_STEPS:  # no higher limit is allowed, so that advice would not help
             is_stalled |= ~outcome.converged
         steps = per_run(student, outcome.steps)
         report(outcome.converged | is_stalled, steps, "max_steps")
-        if is_stalled.any():
-            unless = "" if goal.minimum is None else "; or raise minimum, if no weights reach it"
-            warnings.warn(
-                f"{int(is_stalled.sum())} of {len(task.X)} runs stalled far from the minimum, as "
-                "the columns differ in size or nearly depend on each other: standardise them, or "
-                f"use Pseudoinverse{unless}",
-                RuntimeWarning,
-                stacklevel=2,
-            )
-        if goal.epsilon is not None and not outcome.steps.any():
-            warnings.warn(
-                f"descent stopped at step 0, having learnt nothing: epsilon={goal.epsilon:g} is in "
-                "the squared units of the labels, averaged over the outputs; lower it",
-                RuntimeWarning,
-                stacklevel=2,
-            )
+        for message in _shortfalls(goal, outcome, is_stalled):
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
         return Fit(per_run(student, outcome.converged & ~is_stalled), steps)
 
     def _in_closed_form(self, task: Task, space: Coordinates) -> Outcome:
@@ -102,45 +90,54 @@ class Descent(Trainer):
             minimum = torch.where(is_same, modes.least_error, minimum[:, 0])
         return in_closed_form(task, task.student.gain, modes, minimum)
 
-    def _by_the_best_steps(self, task: Task, space: Coordinates) -> Outcome:
-        descend = functools.partial(_step_by_step, self, space.solve)
-        if task.y.shape[1] == 1 and wants_newton(self, task.goal, task.student, task.X.device):
-            return newton.minimise(task, descend, space.precision)
-        return descend(task)
-
     def _goal(self) -> Goal:
         raise NotImplementedError
 
 
-def _allows_shortcuts(trainer: Descent) -> bool:
-    return trainer.solver == "auto" and trainer.optimizer is torch.optim.SGD
+def choose_solver(
+    trainer: Descent, student: nn.Module, outputs: int = 1, device: torch.device | str = "cpu"
+) -> str:
+    """The fastest that gives what the trainer's settings ask for."""
+    if trainer.solver == AUTOGRAD or trainer.optimizer is not torch.optim.SGD:
+        return AUTOGRAD
+    if type(student) is Linear:
+        return PLAIN_STEPS if getattr(trainer, "held_out", 0) else CLOSED_FORM
+    wants_the_minimum = getattr(trainer, "tolerance", 1) <= TIGHT_TOLERANCE
+    # No run records how a user's own fit went.
+    has_own_path = (
+        trainer.max_steps or trainer.step_size != 1 or checks.overrides(trainer, Descent, "fit")
+    )
+    if wants_the_minimum and not has_own_path and outputs == 1 and newton.suits(student, device):
+        return NEWTON
+    return PLAIN_STEPS
 
 
-def _has_closed_form(trainer: Descent, student: nn.Module, held_out: float) -> bool:
-    return _allows_shortcuts(trainer) and type(student) is Linear and not held_out
+def step_limit(trainer: Descent, solver: str) -> int:
+    return trainer.max_steps or (MAX_STEPS if solver == CLOSED_FORM else DEFAULT_MAX_STEPS)
 
 
-def wants_newton(
-    trainer: Descent, goal: Goal, student: nn.Module, device: torch.device | str = "cpu"
-) -> bool:
-    """Whether only the minimum is asked for, and nothing that depends on the way there."""
-    has_own_path = trainer.max_steps is not None or trainer.step_size != 1
-    stops_short = goal.epsilon is not None or goal.tolerance > TIGHT_TOLERANCE
-    if has_own_path or stops_short or not _allows_shortcuts(trainer):
-        return False
-    if checks.overrides(trainer, Descent, "fit"):  # no run records how a user's own fit went
-        return False
-    return type(student) is not Linear and newton.suits(student, device)
+def descend(trainer: Descent, solver: str, solve: Solve, precision: float, task: Task) -> Outcome:
+    """By any solver but the closed form. Where Newton finds no minimum, plain steps take over."""
 
-
-def _step_by_step(trainer: Descent, solve: Solve, task: Task) -> Outcome:
     def stepper(task: Task) -> loop.Stepper:
-        if not _allows_shortcuts(trainer):
+        if solver == AUTOGRAD:
             return autograd.Autograd(task, trainer.optimizer)
-        return (
-            multistep.AdamsMultistep
-            if multistep.suits(task.student)
-            else analytic_gradient.AnalyticGradient
-        )(task)
+        return (AdamsMultistep if multistep.suits(task.student) else AnalyticGradient)(task)
 
-    return loop.descend(task, solve, stepper)
+    by_steps = functools.partial(loop.descend, solve=solve, make_stepper=stepper)
+    return newton.minimise(task, by_steps, precision) if solver == NEWTON else by_steps(task)
+
+
+def _shortfalls(goal: Goal, outcome: Outcome, is_stalled: Tensor) -> Iterator[str]:
+    if is_stalled.any():
+        unless = "" if goal.minimum is None else "; or raise minimum, if no weights reach it"
+        yield (
+            f"{int(is_stalled.sum())} of {len(is_stalled)} runs stalled far from the minimum, as "
+            "the columns differ in size or nearly depend on each other: standardise them, or "
+            f"use Pseudoinverse{unless}"
+        )
+    if goal.epsilon is not None and not outcome.steps.any():
+        yield (
+            f"descent stopped at step 0, having learnt nothing: epsilon={goal.epsilon:g} is in "
+            "the squared units of the labels, averaged over the outputs; lower it"
+        )

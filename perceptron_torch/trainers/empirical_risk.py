@@ -96,10 +96,7 @@ def uncertified_because(shape: LossStructure, penalty: float | str) -> str:
 
 def for_each_output(y: Tensor, solve: Callable[[Tensor], Solution]) -> Solution:
     """For y [runs, P] or [runs, P, outputs]. Every part of the solution is [runs, outputs, ...]."""
-    columns, solutions = y.reshape(*y.shape[:2], -1).unbind(2), []
-    for index, column in enumerate(columns):
-        with progress.part_of_load(index, len(columns)):
-            solutions.append(solve(column))
+    solutions = map(solve, progress.counted(y.reshape(*y.shape[:2], -1).unbind(2)))
     return Solution(*(torch.stack(parts, 1) for parts in zip(*solutions, strict=True)))
 
 

@@ -74,14 +74,14 @@ def test_tables_are_ranked_along_their_examples(cli, no_figures):
 
 
 def test_a_small_run_shows_its_margins_and_what_would_decide_it(cli, read_csv, no_figures):
-    out = cli("run n=30 runs=10 alphas=2..4/12 figure.y=[Q] out=a").out
+    out = cli("run n=30 runs=10 alphas=2..4/13 figure.y=[Q] out=a").out
     cli("report a out=b")
     rows = read_csv("a/results.csv")
     row = next(row for row in rows if row["metric"] == "Q")
     share = float(row["margin"]) / float(row["theory"])
     shown = f"{float(row['theory']):.4g} {share:.0%} inconclusive"
     assert ERROR not in out
-    assert re.search(r"\d+ of the 12 loads are shown", out)
+    assert re.search(r"\d+ of the 13 loads are shown", out)
     runs = max(int(row["runs_to_decide"] or 0) for row in rows)
     for text in " ".join(out.split()), opening("b") + section("b", "Verdicts"):
         assert shown in text

@@ -162,7 +162,7 @@ def test_a_file_beyond_the_limit_is_refused_before_it_is_loaded(read, monkeypatc
 
 def test_a_run_speaks_of_examples_and_equals_the_library(cli, read_csv, no_figures):
     out = cli(RUN, "save_weights=true", "out=a").out
-    assert re.search(r"examples +test_error +theory +margin +verdict\n20 ", out)
+    assert re.search(r"examples +test_error +theory +margin +verdict +Gaussian .*\n20 ", out)
     assert "price in a.csv" in out
     assert "'town' (one-hot, 3 values)" in out
     expected = data_curve(FRAME[["area", "town"]], FRAME.price, Ridge(), sizes=[20, 40], runs=4)

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from experiments import load
-from experiments.config import growth, schema
+from experiments.config import defaults, schema
 from experiments.store import keys
 from perceptron_torch import trainers
 from tests.helpers import STORED
@@ -37,14 +37,14 @@ def test_a_later_argument_counts_only_away_from_its_default(later_argument):
     old, same, other = settings(), settings(patience=3), settings(patience=4)
     assert keys.fingerprint(old) == keys.fingerprint(same) != keys.fingerprint(other)
     assert keys.fingerprint({"0": old}) == keys.fingerprint({"0": same})
-    assert growth.completed(old) == same
+    assert defaults.completed(old) == defaults.completed(same) != old
     assert keys.changes(old, other) == "trainer.patience: 3 → 4"
 
 
 def test_a_users_own_config_yaml_needs_no_later_key(cli, no_figures):
     shutil.copytree(schema.CONF_DIR, "mine")
     lines = Path("mine/config.yaml").read_text("utf-8").splitlines()
-    later = tuple(growth.later_top_level_keys())
+    later = "engine", "replace_before", "  - loss"
     kept = [line for line in lines if not line.startswith(later)]
     Path("mine/config.yaml").write_text("\n".join(kept), "utf-8")
     cli(f"run --config-path {Path('mine').resolve()} n=5 runs=2 out=a")

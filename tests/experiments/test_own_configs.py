@@ -116,9 +116,9 @@ def test_own_rule_trainer_and_activation(cli, monkeypatch):
     }
 
 
-def test_an_option_that_ours_would_hide_is_refused(cli):
+def test_a_users_option_wins_over_ours(cli, no_figures):
     save("teacher/tanh", "_target_: torch.nn.ReLU")
-    assert "rename it" in cli("run --config-dir conf", fails=True).err
+    assert "ReLU teacher" in cli("run --config-dir conf n=9 runs=2 alphas=2").out
 
 
 def nested(levels, refer):

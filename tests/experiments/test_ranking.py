@@ -6,8 +6,8 @@ import scipy.stats
 
 from experiments.compare import ranking
 from experiments.report import answer, sections, verdicts
-from experiments.report.tables import Table
 from perceptron_torch.results.views.cells import tally
+from perceptron_torch.results.views.tables import TextTable
 from tests.experiments.pages import ERROR, made_up
 
 
@@ -111,7 +111,9 @@ def test_curves_that_differ_are_named_and_their_list_says_where_it_stops(noise):
     assert answer.on_theory([*right, wrong])[0].startswith(
         "1 of 62 curves differs from its theory (wrong)."
     )
-    overview, differing = (b for b in verdicts.blocks([*right, wrong], [ERROR]) if type(b) is Table)
+    overview, differing = (
+        b for b in verdicts.blocks([*right, wrong], [ERROR]) if type(b) is TextTable
+    )
     assert (overview.rows[0][0], overview.note[:19]) == ("wrong", "60 of the 62 curves")
     assert differing.note.startswith("60 of the 70 rows that differ")
 

@@ -6,7 +6,7 @@ import pytest
 from matplotlib.figure import Figure
 
 from experiments import load, plot
-from experiments.commands.reproduce import PRESETS
+from experiments.commands.presets import PRESETS
 from experiments.compare import across_jobs
 from experiments.config.schema import CONF_DIR
 from experiments.report import figures, tables

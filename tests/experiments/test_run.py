@@ -27,7 +27,7 @@ def events(folder):
 def test_the_default_run_shows_the_peak(cli, read_csv):
     done = cli("run")
     (folder,) = Path("outputs").iterdir()
-    assert done.err.startswith("simulating")
+    assert done.err == ""
     assert f"--logdir {folder}" in done.out
     assert str(folder / "curve.png") in done.out
     assert (folder / "curve.png").read_bytes().startswith(b"\x89PNG")

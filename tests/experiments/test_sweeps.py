@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -47,11 +48,12 @@ def test_a_failing_job_stops_no_other_and_is_named(cli):
     assert "failed: teacher.gain=-1" in done.err
     assert load("a").labels == ["teacher.gain=1", "teacher.gain=2"]
     assert "2 done, 2 failed, 0 pending" in Path("a/report.html").read_text("utf-8")
-    cli(f"{SWEEP} teacher.gain=1,2 out=a")
-    assert "2 done, 2 failed, 0 pending" in opening("a")
     assert "teacher.gain=-1 failed teacher.gain=-1 is not allowed" in opening("a")
     assert "To try again" in done.err
     assert "teacher.gain=0,1,-1,2" in commands("a")[0]
+    cli(f"{SWEEP} teacher.gain=1,2 out=a")
+    assert "2 done, 0 failed, 0 pending" in opening("a")
+    assert ("may change" in opening("a"), commands("a")) == (False, [])
 
 
 def interrupt_after_a_job(monkeypatch):
@@ -73,12 +75,12 @@ def test_an_interrupted_sweep_names_its_job_and_the_command_for_the_rest(cli, pa
 
 
 @pytest.mark.slow
-def test_a_stored_job_is_done_and_an_open_one_pending_however_they_are_spelt(cli, monkeypatch):
-    with monkeypatch.context() as patch:
-        interrupt_after_a_job(patch)
-        cli(f"{SWEEP} seed=0,1,2 out=a", fails=True)
-        cli(f"{SWEEP} teacher.gain=1.0 seed=1,0 out=a", fails=True)
-    assert "2 done, 0 failed, 1 pending. job status reason seed=2 pending" in opening("a")
+def test_a_report_counts_each_job_once_and_names_those_of_the_last_command(cli, monkeypatch):
+    cli(f"{SWEEP} seed=5,6 out=a")
+    cli(f"{SWEEP} seed=0,1 out=a")
+    interrupt_after_a_job(monkeypatch)
+    cli(f"{SWEEP} seed=0,1,2 out=a", fails=True)
+    assert "3 done, 0 failed, 2 pending. job status reason seed=1 pending seed=2" in opening("a")
     (command,) = commands("a")
     assert "seed=0,1,2" in command
 
@@ -92,13 +94,14 @@ def test_a_job_whose_preset_was_edited_is_pending_again(cli, monkeypatch):
     Path("conf/experiment/mine.yaml").write_text("teacher: {gain: 3}")
     interrupt_after_a_job(monkeypatch)
     cli(line, fails=True)
-    assert "3 done, 0 failed, 1 pending" in opening("a")
+    assert "0 failed, 1 pending. job status reason seed=1 pending" in opening("a")
 
 
 @pytest.mark.slow
 def test_a_refused_command_leaves_no_pending_jobs(cli):
     cli(f"{SWEEP} teacher.gain=0,1 out=a", fails=True)
-    cli("run -m n=10,abc out=a", fails=True)
+    for typo in "n=10,abc", "trainer=ridge,rigde":
+        assert "To continue" not in cli(f"run -m {typo} out=a", fails=True).err
     assert "1 done, 1 failed, 0 pending. job" in opening("a")
 
 
@@ -224,15 +227,16 @@ def test_a_report_counts_failed_extended_and_interrupted_sweeps(cli, monkeypatch
     assert "still running" in meanwhile
     assert "still running" not in opening("a")
     for text in meanwhile, opening("a"):
-        assert "1 done, 1 failed, 1 pending. job status reason n=21 pending To continue" in text
-        assert "n=0 failed" in text
+        assert re.search(
+            "0 failed, [12] pending. job status reason n=21 pending.* To continue", text
+        )
     assert "would decide n=20 20 2" in section("a", "Verdicts")
 
     assert f"{launcher} n=21,20" in commands("a")[0]
     Path("hang-21").unlink()
     Path("elsewhere").mkdir()
     subprocess.run(commands("a")[0], shell=True, check=True, cwd="elsewhere")
-    assert "2 done, 1 failed, 0 pending" in opening("a")
+    assert "2 done, 0 failed, 0 pending" in opening("a")
     assert load("a").labels == ["n=20", "n=21"]
 
 

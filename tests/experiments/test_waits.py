@@ -1,8 +1,6 @@
-"""What the commands say and save in a long wait, and the second process of `reproduce`."""
+"""What the commands say and save in a long wait, and the workers of `reproduce`."""
 
-import functools
 import gc
-import importlib
 import multiprocessing
 import os
 import re
@@ -12,16 +10,15 @@ import sys
 import time
 from pathlib import Path
 
-import numpy as np
 import psutil
 import pytest
 
 from experiments import load
-from experiments.commands.second_process import SecondProcess, usable_cores
+from experiments.commands.reproduce import two_workers, usable_cores
+from experiments.errors import UsageError
 from experiments.start_up import importing
 
 ROOT = Path(__file__).parents[2]
-GIBBS = "run trainer=gibbs trainer.sweeps=1 n=5 runs=24 alphas=0.2..4/20"
 ONLINE = "run teacher=sign student=sign trainer=online engine=eager n=5 runs=24 alphas=0.2..4/20"
 
 
@@ -30,51 +27,28 @@ def chunks_of(folder):
 
 
 @pytest.mark.slow
-def test_a_long_run_says_so_logs_its_share_and_saves_often(cli, slow_loads, no_figures):
-    assert "will take" not in cli(GIBBS, "out=quick").err
-    slow_loads(lambda runs: runs / 4)
-    notice, *lines = cli(GIBBS, "out=slow").err.splitlines()
-    assert re.fullmatch(
-        r"simulating on \S+ will take 2 minutes or more. To shorten it, lower runs=24 or n=5; .*",
-        notice,
-    )
-    shares = [int(re.search(r"(\d+)%", line)[1]) for line in lines]
-    assert len(set(shares)) > 4
-    assert shares == sorted(shares)
-    assert (chunks_of("quick"), chunks_of("slow") >= 3) == (1, True)
-    quick, slow = (load(name)[0].values("generalization_error") for name in ("quick", "slow"))
-    np.testing.assert_allclose(slow, quick, rtol=1e-12)
-
-
-@pytest.mark.parametrize(
-    "line",
-    [
-        f"{GIBBS} dtype=float32",
-        f"{ONLINE} selection=orthogonal",
-        f"{ONLINE} teacher=tanh student=tanh rule=gradient_descent",
-        f"{ONLINE} teacher=tanh student=tanh trainer=backprop",
-        f"{ONLINE} rule=hebb rule._target_=own_hebb.Own",
-    ],
-)
-@pytest.mark.slow
-def test_the_clock_sizes_no_chunk_whose_results_might_show_it(cli, slow_loads, no_figures, line):
-    Path("own_hebb.py").write_text("from perceptron_torch import rules\nclass Own(rules.Hebb): ...")
-    begun = slow_loads(lambda runs: runs)
-    assert "It saves after every 24 runs, or sooner with a low memory_gb." in cli(line).err
-    assert begun == [range(24)]
-
-
-@pytest.mark.slow
-def test_the_compiled_loop_saves_often_in_any_setting_and_with_the_same_digits(
-    cli, slow_loads, no_figures
+def test_a_long_run_logs_its_share_and_saves_often_with_the_same_digits(
+    cli, monkeypatch, no_figures
 ):
-    line = f"{ONLINE} engine=compiled n=61 selection=orthogonal dtype=float32 save_weights=true"
-    cli(line, "out=quick")
-    slow_loads(lambda runs: runs / 4)
-    assert "It saves after" not in cli(line, "out=slow").err
+    line = f"{ONLINE} engine=compiled n=61 runs=200 selection=orthogonal"
+    line += " dtype=float32 save_weights=true"
+    assert cli(line, "out=quick").err == ""
+    monkeypatch.setattr("perceptron_torch.simulation.plan._SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr("perceptron_torch.simulation.bar._SECONDS_BETWEEN_LINES", 1e-9)
+    assert re.search(r"simulating on \S+: [1-9]\d% ", cli(line, "out=slow").err)
     assert chunks_of("slow") > chunks_of("quick")
-    quick, slow = (load(name)[0].student(4, 23).weight for name in ("quick", "slow"))
+    quick, slow = (load(name)[0].student(4, 199).weight for name in ("quick", "slow"))
     assert quick.tolist() == slow.tolist()
+
+
+@pytest.mark.slow
+def test_workers_take_tasks_and_a_killed_one_is_named():
+    before = multiprocessing.active_children()
+    with two_workers(threads=1) as pool:
+        assert pool.submit(os.getpid).result() != os.getpid()
+    with pytest.raises(UsageError, match=r"killed.*memory_gb=1"), two_workers(threads=1) as pool:
+        pool.submit(os._exit, 9).result()
+    assert multiprocessing.active_children() == before
 
 
 def test_imports_are_spared_the_collector_only_in_a_fresh_process(monkeypatch):
@@ -106,52 +80,6 @@ def test_a_limit_on_threads_is_one_on_processes(monkeypatch):
 def test_reproduce_refuses_to_force_the_compiled_engine(cli):
     assert "use auto or eager" in cli("reproduce engine=compiled out=a", fails=True).err
     assert not Path("a").exists()
-
-
-TASKS = """
-import os, time
-from pathlib import Path
-
-def meet(first_pid, in_second):
-    'The first process waits here until the second has taken a task.'
-    if os.getpid() != first_pid:
-        Path("met").touch()
-        return in_second()
-    deadline = time.monotonic() + 60
-    while not Path("met").exists() and time.monotonic() < deadline:
-        time.sleep(0.01)
-    return first_pid
-"""
-
-
-@pytest.fixture
-def pids_of_tasks(tmp_path, monkeypatch):
-    """Shares three tasks. The second process does `in_second` for those that it takes."""
-    (tmp_path / "meeting.py").write_text(TASKS)
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.syspath_prepend(tmp_path)
-    second = SecondProcess("meeting")
-
-    def share(in_second):
-        task = functools.partial(importlib.import_module("meeting").meet, os.getpid(), in_second)
-        results = dict(second.share(dict.fromkeys("abc", task)))
-        assert sorted(results) == ["a", "b", "c"]
-        assert Path("met").exists()
-        return set(results.values())
-
-    yield share
-    second.end()
-    assert not multiprocessing.active_children()
-
-
-def test_the_second_process_takes_tasks(pids_of_tasks):
-    assert len(pids_of_tasks(os.getpid) - {os.getpid()}) == 1
-
-
-@pytest.mark.parametrize("failure", [functools.partial(int, "x"), functools.partial(os._exit, 9)])
-def test_what_the_second_process_fails_at_is_done_by_the_first(pids_of_tasks, capfd, failure):
-    assert pids_of_tasks(failure) == {os.getpid()}
-    assert capfd.readouterr().err == ""
 
 
 @pytest.mark.slow

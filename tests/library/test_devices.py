@@ -114,9 +114,9 @@ class PretendDevice(TorchFunctionMode):
 
 def on_pretend_device(teacher, student, trainer, alphas, **options):
     job = job_of(teacher, student, trainer, alphas, n=16, engine="eager", **options)  # as on a GPU
-    away = dataclasses.replace(job.options, device=PRETEND)
+    job.method.context = dataclasses.replace(job.context, device=PRETEND)
     with PretendDevice() as device:
-        simulate(job.method, away, range(3), lambda _: None)
+        simulate(job.method, range(3))
     return device
 
 

@@ -14,11 +14,12 @@ from perceptron_torch.activations import Linear, Tanh
 from perceptron_torch.curves.running import curve_of
 from perceptron_torch.examples.base import White
 from perceptron_torch.methods.base import Method, Snapshot, Trace, method_of
+from perceptron_torch.methods.context import RunContext
 from perceptron_torch.methods.overlays import overlay_of
 from perceptron_torch.problems.base import Examples, Problem, Source
 from perceptron_torch.problems.isotropic import Isotropic
+from perceptron_torch.problems.setting import Setting
 from perceptron_torch.simulation.jobs import Job
-from perceptron_torch.simulation.plan import RunContext
 from perceptron_torch.trainers import Pseudoinverse, Ridge, Trainer
 from tests.helpers import SIGNS, assert_agrees
 
@@ -111,3 +112,15 @@ def test_a_new_problem_takes_its_own_overlay(summing):
     assert rows[0]["theory"] == 0.5
     assert abs(rows[0]["mean"] - 0.5) < 4 * rows[0]["sem"]
     assert rows[2]["verdict"] == "agrees"
+
+
+def test_a_new_field_of_the_setting_withholds_the_old_theories():
+    @dataclass
+    class WithPrior(Setting):
+        prior: str = "gaussian"
+
+    def notes(**prior):
+        problem = Isotropic(WithPrior(Tanh(), Linear(), None, n=10, **prior))
+        return Job(problem, Ridge(), 2, RunContext.of()).predict().notes
+
+    assert (notes(), notes(prior="binary")) == ([], ["No theory: it is not solved with prior."])

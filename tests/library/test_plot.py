@@ -93,14 +93,6 @@ def test_labels_are_typeset_unless_they_cannot_be(ax):
     ax.figure.savefig(io.BytesIO())
 
 
-def test_letters_that_the_font_lacks_give_no_warning(ax, caplog):
-    # Matplotlib's STIX has the script g, and no font has this noncharacter.
-    plot({"ℊ \ufdd0": ridge(), "$x$ \ufdd0": ridge()}, ax=ax)
-    assert legend(ax)[:2] == ["ℊ [U+FDD0]", "$x$ [U+FDD0]"]
-    ax.figure.savefig(io.BytesIO(), format="pdf")
-    assert not [record for record in caplog.records if record.levelname == "WARNING"]
-
-
 @pytest.mark.parametrize(("is_first", "metric"), [(True, ERROR), (False, "classification_error")])
 def test_a_predicted_curve_and_the_curve_beside_it_show_one_metric(ax, is_first, metric):
     rows = predicted_curve(Sign(), Sign(), MessagePassing(), alphas=[1, 2, 4])

@@ -36,8 +36,9 @@ def test_workers_share_a_card_and_a_run_too_large_for_it_is_refused(monkeypatch)
     job = job_of(Linear(), Linear(), trainers.Ridge(), 2, n=500, runs=1000, memory_gb=64)
 
     def runs_at_once(workers):
-        options = dataclasses.replace(job.options, device=torch.device("cuda"), workers=workers)
-        return plan(job.method, options).runs_at_once
+        card = torch.device("cuda")
+        job.method.context = dataclasses.replace(job.context, device=card, workers=workers)
+        return plan(job.method).runs_at_once
 
     assert runs_at_once(4) == runs_at_once(1) // 4 > 0
     with pytest.raises(SettingError, match="for each of 100 workers"):

@@ -17,8 +17,8 @@ import torch
 from perceptron_torch import SettingError, data_curve, learning_curve
 from perceptron_torch.activations import Linear, Sign, Tanh
 from perceptron_torch.results.advice import advice
-from perceptron_torch.results.views import progress
 from perceptron_torch.rules import Hebb
+from perceptron_torch.simulation import bar
 from perceptron_torch.trainers import Online, Ridge
 from tests.helpers import STORED
 
@@ -61,7 +61,7 @@ def test_a_long_summary_keeps_what_differs_and_says_that_it_is_cut():
     curve.values(ERROR)[:, 13] -= 5
     lines = curve.summary().splitlines()
     assert [line.split()[0] for line in lines if line.endswith(" differs")] == ["1.4"]
-    assert f"{sum('±' in line for line in lines)} of 40 loads are shown" in curve.summary()
+    assert f"{sum('±' in line for line in lines)} of the 40 loads are shown" in curve.summary()
 
 
 def test_a_users_text_stays_text(rng):
@@ -114,23 +114,19 @@ class Slow:
 def test_a_bar_shows_for_long_work_in_a_terminal(
     capsys, monkeypatch, wanted, is_terminal, patience, is_shown
 ):
-    monkeypatch.setattr(progress, "_PATIENCE", patience)
+    monkeypatch.setattr(bar, "_SECONDS_BEFORE_A_BAR", patience)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
     small(Slow(), progress=wanted)
     out, err = capsys.readouterr()
     assert (out, "simulating" in err, bool(err)) == ("", is_shown, is_shown)
 
 
-def test_a_notebook_gets_one_line_that_ticks_within_a_load_and_then_goes(monkeypatch, rng):
-    ipython = mock.Mock()
-    monkeypatch.setitem(sys.modules, "IPython", ipython)
-    monkeypatch.setitem(sys.modules, "IPython.display", ipython)
-    monkeypatch.setattr(progress, "_PATIENCE", 0.01)
+def test_a_notebook_gets_a_bar(monkeypatch, capsys, rng):
+    monkeypatch.setitem(sys.modules, "ipykernel", mock.Mock())
+    monkeypatch.setattr(bar, "_SECONDS_BEFORE_A_BAR", 0)
     features = torch.randn(20, 2, generator=rng)
-    data_curve(features, features[:, 0], Slow(0.25), sizes=8, runs=2)
-    (first,) = ipython.display.call_args_list
-    assert "simulating  0.0%" in first.args[0]["text/plain"]
-    assert ipython.display.return_value.update.call_args.args[0] == {"text/plain": ""}
+    data_curve(features, features[:, 0], Slow(0), sizes=8, runs=2)
+    assert capsys.readouterr().err.startswith("\rsimulating: 0%")
 
 
 def test_an_unknown_kind_of_progress_is_refused():

@@ -1,6 +1,7 @@
 """Curves, modules and run folders of a release open whole."""
 
 import csv
+import io
 import lzma
 import pickle
 
@@ -8,8 +9,16 @@ import pytest
 import torch
 
 from experiments import load
-from perceptron_torch import metrics, upgrade_state_dict
+from perceptron_torch import (
+    data_curve,
+    learning_curve,
+    metrics,
+    overlay,
+    trainers,
+    upgrade_state_dict,
+)
 from tests.helpers import STORED
+from tests.stored.own import Correlator
 
 RELEASE = STORED / "a46c37f"
 # Name → the curve's pickle before and after its theory was computed, and what it then gave.
@@ -76,3 +85,42 @@ def test_stored_weights_give_their_curves_error(name):
     (curve,) = load(RELEASE / "runs" / name)
     error = metrics.generalization_error(curve.teacher(2), curve.student(2, run=2))
     assert error.item() == pytest.approx(curve.values("generalization_error")[2, 1])
+
+
+@pytest.mark.parametrize("name", CURVES)
+def test_a_curve_pickles_as_plain_data(name):
+    old = pickle.loads(CURVES[name]["predicted"])
+    assert_plain_and_equal(old)
+
+
+def test_a_tables_curve_pickles_without_the_table():
+    features = torch.randn(5000, 40, generator=torch.Generator().manual_seed(0))
+    curve = data_curve(features, features.sum(1), trainers.Ridge(), sizes=100, runs=2)
+    assert len(pickle.dumps(curve)) < 5000
+    assert_plain_and_equal(curve)
+
+
+def test_a_theory_that_fails_does_not_cost_the_pickle():
+    class Mine(Correlator):
+        pass
+
+    overlay(Mine)(lambda setting, alphas: 1 / 0)
+    curve = learning_curve(torch.sign, torch.sign, Mine(), alphas=1, n=5, runs=2)
+    copy = pickle.loads(pickle.dumps(curve))
+    assert copy.values("Q").tolist() == curve.values("Q").tolist()
+    assert "ZeroDivisionError" in copy.notes[0]
+
+
+def assert_plain_and_equal(curve):
+    named = set()
+
+    class Watching(pickle.Unpickler):
+        def find_class(self, module, name):
+            named.add(module)
+            return super().find_class(module, name)
+
+    copy = Watching(io.BytesIO(pickle.dumps(curve))).load()
+    ours = {name.partition(".")[2] for name in named if name.startswith("perceptron_torch")}
+    assert ours <= {"curves.curve", "activations"}
+    assert (copy.rows(), copy.notes, str(copy)) == (curve.rows(), curve.notes, str(curve))
+    assert type(copy.structure) is type(curve.structure)

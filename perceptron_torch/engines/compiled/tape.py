@@ -81,3 +81,12 @@ def thresholds(tape: Tape, arity: int, arguments: Iterable[int]) -> list[int]:
         elif op in _JUMPS:
             found.append(result)
     return found
+
+
+def require_numba() -> None:
+    try:
+        import numba
+    except Exception as error:  # beside a NumPy or an LLVM that it does not know, of any kind
+        raise NotRecordable(f"needs numba, which does not load ({error})") from None
+    if numba.config.DISABLE_JIT:
+        raise NotRecordable("needs numba, which NUMBA_DISABLE_JIT has switched off")

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from ...activations import probe_fields
-from ...solvers.backprop import value_and_slope
+from ...solvers.slopes import value_and_slope
 from .recording import record
 from .tape import NotRecordable
 
@@ -29,11 +29,11 @@ class RecordedUnit:
 
         fields = probe_fields()
         with torch.autocast("cpu", enabled=False):
-            expected = value_and_slope(self._activation)(fields)
+            expected = value_and_slope(self._activation, fields)
         for row, values in zip((self.value_row, self.slope_row), expected, strict=True):
             played = evaluate(self.tape._replace(result=row), fields.numpy()[None])
             if not np.allclose(played, values.numpy(), 1e-9, 1e-12):
                 raise NotRecordable("gives other values than its recording")
 
     def _sum(self, field: Tensor) -> Tensor:
-        return torch.add(*value_and_slope(self._activation)(field))
+        return torch.add(*value_and_slope(self._activation, field))

@@ -1,6 +1,6 @@
 """The theory of backpropagation through a hidden layer, from the activations' own code.
 
-The part of its allowance that comes from the runs' scatter is in `perceptron_torch.scatter`.
+The part of its allowance that comes from the runs' scatter is in `results.scatter`.
 """
 
 from dataclasses import replace
@@ -15,57 +15,63 @@ from ...theory import finite_committees, finite_size
 from ...theory.committee.equations import Path, solve
 from ...theory.committee.state import Learning, State
 from ...trainers.backprop import Backprop
-from ..overlays import Findings, Prediction, Remark, overlay_of
+from ..overlays import LABEL_NOISE, Caveat, Findings, Prediction, Remark, overlay_of
 from .simulation import BackpropMethod
 
-_MOST_DOUBT = 0.05  # between the two solutions' ln E_G; the better one errs by about 0.4 of it
-_LEAST_DOUBT = 0.005  # where averages are sampled, since two samples may agree by chance
+_MOST_GAP = 0.05  # between the two solutions' ln E_G; the better one errs by about 0.4 of it
+_LEAST_GAP = 0.005  # where averages are sampled, since two samples may agree by chance
 
 Metrics = dict[str, Array]
 
 
-@overlay_of(Backprop, TwoLayer)
+@overlay_of(Backprop, TwoLayer, allows=[*LABEL_NOISE, "teacher_units", "student_units"])
 def _backprop(method: BackpropMethod, alphas: Array) -> Findings:
-    problem, learning, start = method.problem, learning_of(method), State.of(*method.start)
-    later = finite_size.drifted_loads(alphas, problem.n)
-    path = solve(learning, start, alphas[-1])
-    rough = solve(learning, start, later[-1], is_rough=True)
+    """The equations are solved twice, finely and roughly, and trusted as far as the two agree."""
+    learning, start = learning_of(method), State.of(*method.start)
+    later = finite_size.drifted_loads(alphas, method.problem.n)
+    path, rough = (
+        solve(learning, start, alphas[-1]),
+        solve(learning, start, later[-1], is_rough=True),
+    )
     values, roughly = _metrics(method, path, alphas), _metrics(method, rough, alphas)
     is_known, why_not = _known(alphas, path, rough, values, roughly)
     if not is_known.any():
         return why_not
     values = {name: np.where(is_known, value, np.nan) for name, value in values.items()}
-    remarks = []
-    if not is_known.all():
-        remarks.append(Remark(f"No theory beyond α = {alphas[is_known][-1]:.4g}: {why_not}."))
-    if not method.is_simulated:
+    end = Remark(f"No theory beyond α = {alphas[is_known][-1]:.4g}: {why_not}.")
+    remarks = [] if is_known.all() else [end]
+    if not method.context.is_simulated:
         return [Prediction(values), *remarks]
 
-    faster = replace(learning, lr=finite_committees.effective_rate(learning.lr, problem.n))
-    others = [
-        _metrics(method, rough, later),
-        _metrics(method, solve(faster, start, alphas[-1], is_rough=True), alphas),
-    ]
+    others = _metrics(method, rough, later), _at_a_faster_rate(method, learning, start, alphas)
     shifts = [{name: other[name] - roughly[name] for name in values} for other in others]
-    share = finite_committees.committee_share(sum(problem.units), problem.n)
-    least = 0 if learning.is_erf else _LEAST_DOUBT
-    doubt = {
-        name: abs(roughly[name] - value) + least * abs(value) for name, value in values.items()
-    }
-
-    def widened(parts: list[Metrics]) -> list[Metrics]:
-        """All upwards, so that the parts add up."""
-        return [{name: values[name] + abs(part[name]) for name in values} for part in parts]
-
-    nearby = widened([*shifts, {name: share * value for name, value in values.items()}])
-    caveats = _doubts(method, learning, rough, alphas, values[GENERALIZATION_ERROR])
-    is_unstable = np.isnan(np.add(*(shift[GENERALIZATION_ERROR] for shift in shifts)))
+    least = 0 if learning.is_erf else _LEAST_GAP
+    own_error = {name: abs(roughly[name] - x) + least * abs(x) for name, x in values.items()}
+    caveats = _caveats(method, learning, rough, alphas, values[GENERALIZATION_ERROR])
+    is_unstable = np.isnan(sum(shift[GENERALIZATION_ERROR] for shift in shifts))
     caveats["the equations fail at a slightly larger load or learning rate"] = is_unstable
     return [
-        Prediction(values, nearby=nearby, lasting=widened([doubt])),
-        *(Prediction({}, valid=~(where & is_known), caveat=why) for why, where in caveats.items()),
+        _with_margins(method.problem, values, shifts, own_error),
+        *(Caveat(reason, where & is_known) for reason, where in caveats.items()),
         *remarks,
     ]
+
+
+def _at_a_faster_rate(
+    method: BackpropMethod, learning: Learning, start: State, alphas: Array
+) -> Metrics:
+    faster = replace(learning, lr=finite_committees.effective_rate(learning.lr, method.problem.n))
+    return _metrics(method, solve(faster, start, alphas[-1], is_rough=True), alphas)
+
+
+def _with_margins(
+    problem: TwoLayer, values: Metrics, shifts: list[Metrics], own_error: Metrics
+) -> Prediction:
+    """All parts count upwards, so that they add up. A larger N leaves the solution's own error."""
+    share = finite_committees.committee_share(sum(problem.units), problem.n)
+    parts = *shifts, {name: share * value for name, value in values.items()}, own_error
+    *nearby, lasting = ({name: values[name] + abs(part[name]) for name in values} for part in parts)
+    return Prediction(values, nearby=nearby, lasting=[lasting])
 
 
 def learning_of(method: BackpropMethod) -> Learning:
@@ -95,15 +101,15 @@ def _known(
 ) -> tuple[Array, str]:
     """The loads up to which a second, rough solution confirms the first, and why no further."""
     gaps = abs(np.log(roughly[GENERALIZATION_ERROR] / values[GENERALIZATION_ERROR]))
-    is_known = np.logical_and.accumulate(gaps <= _MOST_DOUBT)
+    is_known = np.logical_and.accumulate(gaps <= _MOST_GAP)
     first_unknown = alphas[is_known.argmin()]
     for one in path, rough:
         if first_unknown > one.end:
             return is_known, one.failure
-    return is_known, f"two numerical solutions of the equations differ by over {_MOST_DOUBT:.0%}"
+    return is_known, f"two numerical solutions of the equations differ by over {_MOST_GAP:.0%}"
 
 
-def _doubts(
+def _caveats(
     method: BackpropMethod, learning: Learning, path: Path, alphas: Array, error: Array
 ) -> dict[str, Array]:
     """Reasons for no verdict, each with the loads that it concerns."""

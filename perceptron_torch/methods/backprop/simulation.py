@@ -22,26 +22,20 @@ from ...engines.committees import (
     ExplicitCommittees,
 )
 from ...engines.compiled.unit import RecordedUnit
-from ...examples import Gaussian
 from ...problems.committee import CommitteeSource, TwoLayer
 from ...problems.table.problem import Table
-from ...results.info import COMPILED
-from ...solvers.backprop import BLOCK, Descent, Layers
+from ...solvers.backprop import BLOCK, BackpropSteps, Layers
 from ...trainers.backprop import Backprop, require_bounded
-from ..base import Circumstances, MemoryEstimate, Method, Snapshot, method_of
-from ..stepwise import choose
+from ..base import MemoryEstimate, Method, Snapshot, Work, method_of
+from ..stepwise import Stepwise
 
-_SECONDS_BETWEEN_SAVES = 20  # which leaves room for a slower machine
 _MOST_COMPILED_RUNS = 128  # in a chunk: more would only push their blocks out of the cache
 
 
 @method_of(Backprop, TwoLayer)
-class BackpropMethod(Method[Backprop, TwoLayer]):
+class BackpropMethod(Stepwise[Backprop, TwoLayer]):
     keeps_examples = False
-    may_be_chaotic = True  # at a high rate
-    has_compiled_loop = True
     unconverged_runs = BLOWN_UP
-    _unit: RecordedUnit | None = None  # for that loop
 
     def prepare(self) -> None:
         trainer, problem = self.trainer, self.problem
@@ -51,26 +45,16 @@ class BackpropMethod(Method[Backprop, TwoLayer]):
                 f"Every run starts at an overlap of {trainer.initial_overlap:g} with its teacher; "
                 "initial_overlap=0 starts at random."
             ]
-        self.has_weights = trainer.solver != "chain"
         require_gradient(problem.student)
         if not (trainer.initial_output or trainer.output_lr):
             checks.refuse("initial_output", 0, "another value, or an output_lr above 0")
-        if not self.has_weights and not isinstance(problem.inputs, Gaussian):
-            checks.refuse("solver", "chain", "it with inputs=Gaussian()")
-        if problem.test_examples:
-            self.require_weights()
+        self.take_solver(trainer.solver, problem)
 
-    def choose_method(self, circumstances: Circumstances) -> None:
-        if not self.is_simulated:
-            return
-        dtype = circumstances.dtype if self.has_weights else None
-        numbers = circumstances.runs * (self.problem.n if self.has_weights else 100)
-        self._unit, notes = choose(
-            circumstances,
-            lambda: RecordedUnit(self.problem.student, dtype),
-            eager_seconds=self.counts[-1] * (40e-6 + 5e-9 * numbers),
-        )
-        self.solver, self.notes = COMPILED if self._unit else "", self.notes + notes
+    def record(self) -> RecordedUnit:
+        return RecordedUnit(self.problem.student, self.context.dtype if self.has_weights else None)
+
+    def eager_work(self) -> Work:
+        return Work(self.counts[-1], 5e-9 * (self.problem.n if self.has_weights else 100), 40e-6)
 
     @property
     def start(self) -> tuple[Array, Array, Array]:
@@ -83,16 +67,12 @@ class BackpropMethod(Method[Backprop, TwoLayer]):
         """All of a curve's, from Q [..., K, K], R [..., K, M] and v [..., K]."""
         return self.problem.metrics_at(Q, R, v) | self._output_metrics(v)
 
-    def require_weights(self) -> None:
-        if not self.has_weights:
-            checks.refuse("solver", "chain", "explicit for save_weights or test_examples")
-
-    def needs(self) -> MemoryEstimate:
+    def memory(self) -> MemoryEstimate:
         units = sum(self.problem.units)
         size = self.problem.n if self.has_weights else units + BLOCK
         memory = 12 * PAGE_BYTES + 32 * (size + BLOCK) * (units + BLOCK)
-        runs_at_once = max(1, min(50_000 // size, self._runs_between_saves()))
-        if self.solver != COMPILED:
+        runs_at_once = max(1, 50_000 // size)
+        if not self.recording:
             return MemoryEstimate(memory, runs_at_once)
         for_labels = 32 * LONGEST_BLOCK * (self.problem.teacher_units + 2)
         memory += 2 * LONG_BLOCK_BYTES + for_labels
@@ -117,25 +97,16 @@ class BackpropMethod(Method[Backprop, TwoLayer]):
                 Q, R = W @ W.mT / n, W[..., :M] / n**0.5
                 yield Snapshot(None, self.metrics_at(*map(as_numpy, (Q, R, v))), is_sound)
 
-    def _runs_between_saves(self) -> int:
-        """From typical costs and not from the clock, which would show in chaotic runs."""
-        problem, is_compiled = self.problem, self.solver == COMPILED
-        per_input = 0.25e-9 * sum(problem.units) + (0 if problem.inputs.is_binary else 6e-9)
-        per_run = 0.3e-6 + (problem.n * per_input if self.has_weights else 0)  # seconds a step
-        per_run, shared = (per_run, 1e-6) if is_compiled else (3 * per_run, 35e-6)
-        least_efficient = 4 * shared / per_run
-        return round(max(_SECONDS_BETWEEN_SAVES / (self.counts[-1] * per_run), least_efficient))
-
     def _committees(self, source: CommitteeSource) -> ExplicitCommittees:
         trainer = self.trainer
-        descent = Descent(source.student, trainer.lr, trainer.output_lr, source.n)
+        descent = BackpropSteps(source.student, trainer.lr, trainer.output_lr, source.n)
         start = trainer.initial_overlap, trainer.initial_output
-        if self._unit is None:
+        if self.recording is None:
             kind = ExplicitCommittees if self.has_weights else CommitteeChain
             return kind(source, descent, *start)
         from ...engines.compiled.kernels.committees import compiled_committees
 
-        return compiled_committees(source, descent, self._unit, self.has_weights, *start)
+        return compiled_committees(source, descent, self.recording, self.has_weights, *start)
 
     def _output_metrics(self, v: Array) -> dict[str, Array]:
         trained = range(v.shape[-1] if self.trainer.output_lr else 0)

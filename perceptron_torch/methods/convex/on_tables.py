@@ -27,18 +27,17 @@ from ...trainers.empirical_risk import (
     uncertified_because,
 )
 from ...trainers.maximal_stability import MaximalStability
-from ..base import Method, Snapshot, Values, method_of
+from ..base import MemoryEstimate, Method, Snapshot, Values, method_of
 
 _NOT_THE_LABELS = "The outputs are not fitted to the labels' values, so squared errors say little."
 _ROWS_AT_ONCE = 2048
 
 
 class ConvexOnTable(Method[Any, Table]):
-    def more_bytes(self) -> int:
+    def memory(self) -> MemoryEstimate:
         count, n, outputs = self.counts[-1], self.problem.n, self.problem.outputs
-        return 8 * (
-            4 * min(3 * count, n) ** 2 + 80 * count + 6 * outputs * max(count, _ROWS_AT_ONCE)
-        )
+        fields = 6 * outputs * max(count, _ROWS_AT_ONCE)
+        return self.holding(numbers=4 * min(3 * count, n) ** 2 + 80 * count + fields)
 
     def with_bias(self, weight: Tensor) -> Tensor:
         """[runs, K, N + 1], as a table scores them."""

@@ -43,8 +43,7 @@ _FEW_LABELS = 16  # with more, a load takes long, and fewer are solved between t
 _TRANSITION = "so close to a transition, the runs lie on both sides of it at this N"
 
 
-@overlay_of(EmpiricalRisk, Isotropic)
-@overlay_of(EmpiricalRisk, Anisotropic)
+@overlay_of(EmpiricalRisk, Isotropic, Anisotropic)
 def _empirical_risk(method: RiskMethod, alphas: Array) -> Findings:
     shape = method.shape
     if shape.why_unsolved:
@@ -66,8 +65,7 @@ def _empirical_risk(method: RiskMethod, alphas: Array) -> Findings:
     return [*found, *chosen_line(method, PENALTY, penalties)]
 
 
-@overlay_of(MaximalStability, Isotropic)
-@overlay_of(MaximalStability, Anisotropic)
+@overlay_of(MaximalStability, Isotropic, Anisotropic)
 def _maximal_stability(method: StabilityMethod, alphas: Array) -> Findings:
     penalties = np.full(len(alphas), _HARD_MARGIN)
     columns = _along(method, alphas, penalties, lambda *at: _stability_metrics(method, *at))

@@ -34,7 +34,7 @@ from ...theory.convex.equations import WHITE, CovarianceSpectrum, Equations, Sol
 from ...theory.convexity.shapes import LossStructure
 from ...trainers.empirical_risk import EmpiricalRisk, checked_shape, uncertified_because
 from ...trainers.maximal_stability import MaximalStability
-from ..base import Method, Snapshot, Values, method_of
+from ..base import MemoryEstimate, Method, Snapshot, Values, method_of
 
 _ONE_SEARCH = threading.Lock()  # chunks run side by side, and all want the best penalties
 
@@ -42,7 +42,6 @@ _ONE_SEARCH = threading.Lock()  # chunks run side by side, and all want the best
 class ConvexMethod(Method[Any, Planted]):
     """What both share: the loss on this teacher's labels, and its equations."""
 
-    copies, gram_matrices, threaded, chunk_bytes = 5, 4, True, 200e6
     is_judged_by_scatter = True
     shape: LossStructure
 
@@ -53,15 +52,12 @@ class ConvexMethod(Method[Any, Planted]):
         typical = torch.tensor(np.add.outer(np.outer(signs, clean), noise)).ravel()
         self.shape = checked_shape(loss, typical)
 
-    def more_bytes(self) -> int:
+    def memory(self) -> MemoryEstimate:
         """The Hessian is N × N also for fewer examples, and each kink has its own variables."""
-        kinks = (
-            max(len(section.kinks) for section in self.shape.sections)
-            if self.shape.is_convex
-            else 0
-        )
-        count, n = self.counts[-1], self.problem.n
-        return 8 * (4 * min(3 * count, n) ** 2 + 40 * count * (1 + kinks))
+        count, n, shape = self.counts[-1], self.problem.n, self.shape
+        kinks = max(len(section.kinks) for section in shape.sections) if shape.is_convex else 0
+        numbers = 4 * min(3 * count, n) ** 2 + 40 * count * (1 + kinks)
+        return self.holding(5, 4, numbers, chunk_bytes=200e6, threaded=True)
 
     @cached_property
     def channel(self) -> OutputChannel:
@@ -99,9 +95,9 @@ class RiskMethod(ConvexMethod):
 
     def path(self, source: TeacherSource) -> Iterator[Snapshot]:
         X, y, weight = source.training_set.X, source.training_set.targets, None
-        with progress.once(), _ONE_SEARCH:
-            penalties = self.penalties
-        for count, penalty in zip(self.counts, penalties.tolist(), strict=True):
+        with _ONE_SEARCH, progress.heard_by(lambda step: None):  # only the first chunk searches
+            loads = list(zip(self.counts, self.penalties.tolist(), strict=True))
+        for count, penalty in progress.counted(loads, self.counts):
             solution = minimise(self.shape, X[:, :count], y[:, :count], penalty, False, weight)
             weight = solution.weight
             metrics = self._metrics(X[:, :count], y[:, :count], weight, source)

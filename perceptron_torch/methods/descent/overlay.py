@@ -10,20 +10,18 @@ from ..._base.quadrature import Array
 from ..._base.quantities import EPSILON, LEARNING_ERROR
 from ...activations import Linear, has_flats
 from ...problems.isotropic import Isotropic
-from ...results.info import NEWTON
 from ...theory import descent, finite_size, pseudoinverse, ridge
 from ...theory.labels import Moments
 from ...trainers.adaline import Adaline
-from ...trainers.descent import TIGHT_TOLERANCE
+from ...trainers.descent import NEWTON, TIGHT_TOLERANCE
 from ...trainers.early_stopping import EarlyStopping
 from .. import samples
 from ..least_squares.overlay import chosen_line, exact_fit, field_moments, with_softened_pole
-from ..overlays import Findings, Prediction, overlay_of
+from ..overlays import Caveat, Findings, Prediction, overlay_of
 from .with_teacher import AdalineMethod, DescentMethod, EarlyStoppingMethod
 
 _RARE_FIELD = 2.6  # exceeded in size by 1% of the teacher's fields
 _DIVERGES = "at N → ∞ this step size diverges"
-OWN_STOPS = "each run stops where its own held-out examples say, and that scatter is not solved"
 
 
 @overlay_of(Adaline, Isotropic)
@@ -42,7 +40,7 @@ def _adaline(method: AdalineMethod, alphas: Array) -> Findings:
         return "descent has a known end only where the student has an inverse for every label"
     if has_flats(problem.student):
         return "where the student is flat, a label does not fix its field and descent can get stuck"
-    if not method.is_simulated and (doubt := _may_stop_short(method)):
+    if not method.context.is_simulated and (doubt := _may_stop_short(method)):
         return doubt
     if problem.is_realizable:
         return exact_fit(problem, alphas)
@@ -67,12 +65,8 @@ def _may_stop_short(method: AdalineMethod) -> str | None:
 @overlay_of(EarlyStopping, Isotropic)
 def _early_stopping(method: EarlyStoppingMethod, alphas: Array) -> Findings:
     trainer, problem = method.trainer, method.problem
-    if trainer.held_out:
-        return OWN_STOPS
-    if type(problem.student) is not Linear:
-        return "the path of gradient descent is solved for a linear student only"
-    if trainer.minimum is not None or trainer.optimizer is not torch.optim.SGD:
-        return "it needs plain gradient descent and the least-squares minimum"
+    if reason := why_stop_is_unsolved(method):
+        return reason
     if trainer.epsilon == 0:
         return _to_the_minimum(method, alphas)
     if trainer.step_size >= 2:
@@ -93,7 +87,7 @@ def _early_stopping(method: EarlyStoppingMethod, alphas: Array) -> Findings:
     nearby = [light_tailed, samples.over_samples(problem, alphas, modes, stopped)]
     exact = with_softened_pole(problem, alphas, a, R, D, paths.metrics(steps), nearby)
     starts_alike = finite_size.all_runs_start_alike(paths.excess(0 * steps), epsilon, modes)
-    start = Prediction({}, valid=starts_alike, caveat="some runs start below ε, and others above")
+    start = Caveat("some runs start below ε, and others above", ~starts_alike)
 
     is_safe = finite_size.is_clear_of_the_pole(np.abs(alphas - 1) * problem.n)
     is_safe |= finite_size.spares_the_softest_modes(epsilon, moments.residual, alphas * problem.n)
@@ -105,6 +99,17 @@ def _early_stopping(method: EarlyStoppingMethod, alphas: Array) -> Findings:
     paper = problem.metrics_at(*ridge.order_parameters(field_moments(problem), alphas, a))
     reference = Prediction(paper, "finite temperature")
     return [exact, start, reference, *chosen_line(method, EPSILON, epsilon)]
+
+
+def why_stop_is_unsolved(method: EarlyStoppingMethod) -> str:
+    trainer = method.trainer
+    if trainer.held_out:
+        return "each run stops where its own held-out examples say, and that scatter is not solved"
+    if type(method.problem.student) is not Linear:
+        return "the path of gradient descent is solved for a linear student only"
+    if trainer.minimum is not None or trainer.optimizer is not torch.optim.SGD:
+        return "it needs plain gradient descent and the least-squares minimum"
+    return ""
 
 
 def _to_the_minimum(method: DescentMethod, alphas: Array) -> Findings:

@@ -2,6 +2,7 @@
 
 import functools
 import math
+import statistics
 from typing import TypeVar
 
 import torch
@@ -12,23 +13,15 @@ from ..._base.quantities import EPSILON, LEARNING_ERROR, STOPPING_STEP
 from ...activations import Linear, probe_fields, require_gradient
 from ...problems.base import Examples
 from ...problems.planted import Planted, TeacherSource
-from ...results.info import NEWTON
-from ...solvers.descent import held_out, newton
+from ...solvers.descent import held_out
 from ...solvers.descent.closed_form import in_closed_form
-from ...solvers.descent.modes import Spectrum
+from ...solvers.descent.modes import GramModes
 from ...solvers.descent.task import Goal, Outcome, Task, diverges, traced_steps
 from ...solvers.least_squares import nested
-from ...theory.descent import MAX_STEPS, optimal_epsilon
 from ...trainers.adaline import Adaline
-from ...trainers.descent import (
-    DEFAULT_MAX_STEPS,
-    Descent,
-    _has_closed_form,
-    _step_by_step,
-    wants_newton,
-)
+from ...trainers.descent import CLOSED_FORM, NEWTON, Descent, choose_solver, descend, step_limit
 from ...trainers.early_stopping import EarlyStopping
-from ..base import Circumstances, Method, Snapshot, Trace, Values, method_of
+from ..base import MemoryEstimate, Method, Snapshot, Trace, Values, Work, method_of
 
 DescentT = TypeVar("DescentT", bound=Descent)
 
@@ -36,27 +29,34 @@ DescentT = TypeVar("DescentT", bound=Descent)
 class DescentMethod(Method[DescentT, Planted]):
     """A subclass gives the goal."""
 
-    gram_matrices, traced_runs = 8, 10
-    held_out = 0.0  # the share of the examples that only say when to stop
+    traced_runs = 10
 
     def prepare(self) -> None:
-        trainer, student = self.trainer, self.problem.student
-        require_gradient(student)
-        self.has_closed_form = _has_closed_form(trainer, student, self.held_out)
-        if self.has_closed_form:
-            self.step_limit = trainer.max_steps or MAX_STEPS
-            self.copies, self.chunk_bytes, self.threaded = 3, 32e6, True
-        else:
-            self.step_limit = trainer.max_steps or DEFAULT_MAX_STEPS
-            self.chunk_bytes = 160e6
+        require_gradient(self.problem.student)
+        self.solver = choose_solver(self.trainer, self.problem.student)
+        self.step_limit = step_limit(self.trainer, self.solver)
+        if self.solver == NEWTON:
+            self.notes.append(
+                "stopping_step and the traces count Newton steps, except in runs that find no "
+                "isolated minimum. For plain descent in every run, set the trainer's max_steps."
+            )
 
     def goal_at(self, alpha: float) -> Goal:
         raise NotImplementedError
 
-    def more_bytes(self) -> int:
-        """The weights of a block of steps, and of the traced ones."""
-        watched = 128 * math.ceil(self.held_out * self.counts[-1])  # its fields on held-out rows
-        return 8 * (400 * max(self.problem.n, min(self.counts[-1], 100)) + watched)
+    def memory(self) -> MemoryEstimate:
+        count, held_out = self.counts[-1], getattr(self.trainer, "held_out", 0)
+        # The weights of a block of steps and of the traced ones, and the fields on held-out rows.
+        numbers = 400 * max(self.problem.n, min(count, 100)) + 128 * math.ceil(held_out * count)
+        if self.solver == CLOSED_FORM:
+            return self.holding(3, 8, numbers, chunk_bytes=32e6, threaded=True)
+        return self.holding(6, 8, numbers, chunk_bytes=160e6)
+
+    def work(self) -> Work | None:
+        if self.solver in (CLOSED_FORM, NEWTON):
+            return None
+        per_run = 3e-10 * self.problem.n * statistics.mean(self.counts)
+        return Work(len(self.counts) * self.step_limit, per_run, 1e-4)
 
     def learn(self, examples: Examples, source: TeacherSource) -> Snapshot:
         trainer, student = self.trainer, source.student
@@ -67,12 +67,11 @@ class DescentMethod(Method[DescentT, Planted]):
         def solve(X: Tensor, t: Tensor) -> Tensor:
             return nested.solve(X, t, examples.inputs.dtype)
 
-        if self.has_closed_form:
+        if self.solver == CLOSED_FORM:
             assert isinstance(student, Linear)
-            outcome = in_closed_form(task, student.gain, Spectrum(X, y), goal.minimum)
+            outcome = in_closed_form(task, student.gain, GramModes(X, y), goal.minimum)
         else:
-            descend = functools.partial(_step_by_step, trainer, solve)
-            outcome = newton.minimise(task, descend) if self.solver == NEWTON else descend(task)
+            outcome = descend(trainer, self.solver, solve, 0, task)
         metrics: dict[str, Values] = {STOPPING_STEP: outcome.steps}
         if self.teacher_informed and goal.epsilon is not None:
             metrics[EPSILON] = goal.epsilon
@@ -89,15 +88,6 @@ class DescentMethod(Method[DescentT, Planted]):
 
 @method_of(Adaline, Planted)
 class AdalineMethod(DescentMethod[Adaline]):
-    def choose_method(self, circumstances: Circumstances) -> None:
-        super().choose_method(circumstances)
-        if wants_newton(self.trainer, self.goal_at(0), self.problem.student):
-            self.solver = NEWTON
-            self.notes.append(
-                "stopping_step and the traces count Newton steps, except in runs that find no "
-                "isolated minimum. For plain descent in every run, set the trainer's max_steps."
-            )
-
     def goal_at(self, alpha: float) -> Goal:
         return Goal(tolerance=self.trainer.tolerance)
 
@@ -105,19 +95,20 @@ class AdalineMethod(DescentMethod[Adaline]):
 @method_of(EarlyStopping, Planted)
 class EarlyStoppingMethod(DescentMethod[EarlyStopping]):
     def prepare(self) -> None:
-        self.held_out = self.trainer.held_out
         super().prepare()
         trainer, problem = self.trainer, self.problem
         is_linear = type(problem.student) is Linear
         self.teacher_informed = trainer.epsilon == "optimal"
+        self.epsilon_at = functools.cache(self._epsilon_at)  # every chunk asks again
         if self.teacher_informed:
+            problem.require_optimum("epsilon", trainer.step_size)
             if not (is_linear and trainer.minimum is None and trainer.optimizer is torch.optim.SGD):
                 fix = "a number, or a linear student with the default minimum and optimizer"
                 checks.refuse("epsilon", trainer.epsilon, fix)
             if trainer.step_size >= 2:
                 diverges(trainer.step_size)
-        if self.held_out:
-            held_out.require_examples(self.counts[0], self.held_out)
+        if trainer.held_out:
+            held_out.require_examples(self.counts[0], trainer.held_out)
         elif not is_linear and trainer.minimum is None and not _can_fit(problem, self.counts[-1]):
             raise checks.SettingError(
                 f"minimum is not set, and student={problem.student} cannot fit every example of "
@@ -126,13 +117,13 @@ class EarlyStoppingMethod(DescentMethod[EarlyStopping]):
                 "use a linear student"
             )
 
-    def epsilon_at(self, alpha: float) -> float:
+    def _epsilon_at(self, alpha: float) -> float:
         if self.trainer.epsilon == "optimal":
-            return float(optimal_epsilon(self.problem.labels, alpha, self.trainer.step_size))
+            return self.problem.optimal_epsilon(alpha, self.trainer.step_size)
         return self.trainer.epsilon
 
     def goal_at(self, alpha: float) -> Goal:
-        return Goal(self.epsilon_at(alpha), self.trainer.minimum, held_out=self.held_out)
+        return Goal(self.epsilon_at(alpha), self.trainer.minimum, held_out=self.trainer.held_out)
 
 
 def _can_fit(problem: Planted, count: int) -> bool:

@@ -10,7 +10,7 @@ from ...problems.table.problem import Table, TableSource
 from ...solvers.least_squares import subsets
 from ...trainers.pseudoinverse import Pseudoinverse
 from ...trainers.ridge import Ridge
-from ..base import MemoryEstimate, Snapshot, method_of
+from ..base import MemoryEstimate, Snapshot, Work, method_of
 from ..own_fit import FitOnTable
 
 
@@ -25,16 +25,17 @@ class LeastSquaresOnTable(FitOnTable):
         # On the unscaled inputs, as scikit-learn's alpha. None where `fit` chooses it.
         self.penalty = self.problem.n * float(penalty) if checks.is_number(penalty) else None
 
-    def needs(self) -> MemoryEstimate:
+    def memory(self) -> MemoryEstimate:
         if self.penalty is None:
-            return super().needs()
+            return super().memory()
         count, n = self.counts[-1], self.problem.n + self.problem.outputs
         rows = min(count, max(n, subsets.ROWS_AT_ONCE))
         size = 8 * (3 * rows * n + 6 * min(count, n) * n)
         scoring = self.problem.scoring_bytes(self.counts, True, True)
-        return MemoryEstimate(
-            size, max(1, int(self.chunk_bytes // (size + scoring))), threaded=True
-        )
+        return MemoryEstimate(size, max(1, int(64e6 // (size + scoring))), threaded=True)
+
+    def work(self) -> Work | None:
+        return None
 
     def path(self, source: TableSource) -> Iterator[Snapshot]:
         if self.penalty is None:

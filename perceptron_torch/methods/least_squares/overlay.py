@@ -16,21 +16,17 @@ from ...trainers.ridge import LEAVE_ONE_OUT, Ridge
 from .. import samples
 from ..base import Method
 from ..overlays import Findings, Prediction, overlay_of
-from .with_teacher import PseudoinverseMethod, RidgeMethod
+from .with_teacher import LeastSquares
 
 _NEAR_POLE = "so close to the pole, rare runs rule the mean at this N"
 OWN_PENALTIES = "each run chooses its own penalty, and the scatter of that choice is not solved"
 
 
 @overlay_of(Pseudoinverse, Isotropic)
-def _pseudoinverse(method: PseudoinverseMethod, alphas: Array) -> Prediction:
-    return exact_fit(method.problem, alphas)
-
-
 @overlay_of(Ridge, Isotropic)
-def _ridge(method: RidgeMethod, alphas: Array) -> Findings:
+def _ridge(method: LeastSquares, alphas: Array) -> Findings:
     problem = method.problem
-    if method.trainer.penalty == LEAVE_ONE_OUT:
+    if method.penalty == LEAVE_ONE_OUT:
         return [OWN_PENALTIES, *_at_the_optimal_penalty(problem, alphas)]
     penalty = np.array([method.penalty_at(alpha) for alpha in alphas])
     chosen = chosen_line(method, PENALTY, penalty)

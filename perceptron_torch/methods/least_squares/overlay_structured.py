@@ -1,85 +1,48 @@
-"""The theory of the pseudoinverse, ridge and early stopping, for a covariance and for features."""
+"""The theory of the pseudoinverse and ridge, for a covariance and for features."""
 
-import dataclasses
-import math
+from typing import Any
 
 import numpy as np
-import torch
 
 from ..._base.quadrature import Array
-from ..._base.quantities import EPSILON, LEARNING_ERROR, PENALTY, TEST_ERROR
+from ..._base.quantities import LEARNING_ERROR, PENALTY, TEST_ERROR
 from ...activations import Linear
 from ...problems.anisotropic import Anisotropic, rest_of
 from ...problems.featured import MAX_WIDTH, Featured
-from ...theory import finite_size, spectral, spectral_descent
+from ...theory import finite_size, spectral
 from ...theory.spectral import LinearFit, Modes
-from ...trainers import EarlyStopping, Pseudoinverse, Ridge
+from ...trainers import Pseudoinverse, Ridge
 from ...trainers.ridge import LEAVE_ONE_OUT
-from ..base import Method
-from ..descent.overlay import OWN_STOPS
 from ..overlays import Findings, Prediction, overlay_of
-from ..structured import StructuredEarlyStopping, StructuredRidge
 from .overlay import OWN_PENALTIES, chosen_line, field_moments
 
 Structured = Anisotropic | Featured
 
-_UNKNOWN = LinearFit(math.nan, math.nan, math.nan, math.inf)
 _RARE_RUNS = (
     "rare runs rule the mean, near a pole, with few examples, or with features that few "
     "examples use"
 )
 
 
-@overlay_of(Pseudoinverse, Anisotropic)
-@overlay_of(Pseudoinverse, Featured)
-def _pseudoinverse(method: Method[Pseudoinverse, Structured], alphas: Array) -> Findings:
+@overlay_of(Pseudoinverse, Anisotropic, Featured)
+@overlay_of(Ridge, Anisotropic, Featured)
+def _ridge(method: Any, alphas: Array) -> Findings:
+    """A linear student's outputs do not depend on its gain; another fits g⁻¹(y)."""
     problem = method.problem
-    return _why_unsolved(problem) or _ridge_fits(problem, alphas, np.zeros_like(alphas))
-
-
-@overlay_of(Ridge, Anisotropic)
-@overlay_of(Ridge, Featured)
-def _ridge(method: StructuredRidge, alphas: Array) -> Findings:
-    if method.trainer.penalty == LEAVE_ONE_OUT:
+    if method.penalty == LEAVE_ONE_OUT:
         return OWN_PENALTIES
-    if why_unsolved := _why_unsolved(method.problem):
-        return why_unsolved
-    penalties = np.array([method.penalty_at(alpha) for alpha in alphas])
-    fits = _ridge_fits(method.problem, alphas, penalties)
-    return [fits, *chosen_line(method, PENALTY, penalties)]
-
-
-@overlay_of(EarlyStopping, Anisotropic)
-@overlay_of(EarlyStopping, Featured)
-def _early_stopping(method: StructuredEarlyStopping, alphas: Array) -> Findings:
-    trainer, problem = method.trainer, method.problem
-    if type(problem.student) is not Linear:
-        return "the path of gradient descent is solved for a linear student only"
-    if trainer.held_out:
-        return OWN_STOPS
-    if trainer.minimum is not None or trainer.optimizer is not torch.optim.SGD:
-        return "it needs plain gradient descent and the least-squares minimum"
-    if trainer.step_size > 1:
-        return "with a step size above 1, some runs are close to diverging on these inputs"
-    if why_unsolved := _why_unsolved(problem):
-        return why_unsolved
-    epsilons = np.array([method.epsilon_at(alpha) for alpha in alphas])
-    loads = list(zip(alphas, epsilons, strict=True))
-    penalties = [
-        spectral_descent.matching_penalty(problem.modes, a * problem.n, e) for a, e in loads
+    if reason := why_unsolved(problem):
+        return reason
+    modes, penalties = _fitted_modes(problem), np.array([method.penalty_at(a) for a in alphas])
+    points = zip(alphas * problem.n, penalties, strict=True)
+    fits = as_columns([spectral.ridge(modes, count, penalty) for count, penalty in points])
+    return [
+        prediction_of(problem, alphas, fits, penalties),
+        *chosen_line(method, PENALTY, penalties),
     ]
-    stops = [_around_the_stop(method, *load, p) for load, p in zip(loads, penalties, strict=True)]
-    before, at, after = (_columns(list(fits)) for fits in zip(*stops, strict=True))
-    exact = _prediction(problem, alphas, at, np.array(penalties))
-    neighbours = [_metrics(problem, fits) for fits in (before, after)]
-    exact = dataclasses.replace(exact, lasting=neighbours)
-    unsolved = ["at some loads, descent stops too late to be followed"] * np.isnan(
-        at.R
-    ).any().item()
-    return [exact, *chosen_line(method, EPSILON, epsilons), *unsolved]
 
 
-def _why_unsolved(problem: Structured) -> str:
+def why_unsolved(problem: Structured) -> str:
     """Why this problem has no theory, if so."""
     if isinstance(problem, Anisotropic):
         return ""
@@ -90,36 +53,7 @@ def _why_unsolved(problem: Structured) -> str:
     return "" if problem.modes.rank else "all features are zero"
 
 
-def _ridge_fits(problem: Structured, alphas: Array, penalties: Array) -> Prediction:
-    """A linear student's outputs do not depend on its gain; another fits g⁻¹(y)."""
-    modes = _fitted_modes(problem)
-    points = zip(alphas * problem.n, penalties, strict=True)
-    fits = _columns([spectral.ridge(modes, count, penalty) for count, penalty in points])
-    return _prediction(problem, alphas, fits, penalties)
-
-
-def _around_the_stop(
-    method: StructuredEarlyStopping, alpha: float, epsilon: float, penalty: float
-) -> list[LinearFit]:
-    """At the step before the stop, at the stop and after it. Ridge at `penalty` fits as well."""
-    modes, count, rate = (
-        method.problem.modes,
-        alpha * method.problem.n,
-        method.rate_at(alpha),
-    )
-    most_steps = 100 + 30 / (rate * penalty)
-    if not epsilon or most_steps > 1e12:
-        return [_UNKNOWN] * 3
-    path = spectral_descent.Path(modes, count, rate, most_steps)
-    stop = path.stopping_step(epsilon)
-    if stop is None or stop > method.step_limit / 2:  # runs differ in their step size
-        return [_UNKNOWN] * 3
-    distance = spectral.ridge(modes, count, penalty).distance
-    before, after = finite_size.neighbouring_steps(np.array(stop))
-    return [path.after(float(k))._replace(distance=distance) for k in (before, stop, after)]
-
-
-def _prediction(
+def prediction_of(
     problem: Structured, alphas: Array, fits: LinearFit, penalties: Array
 ) -> Prediction:
     factor = finite_size.softened_pole_factor(fits.distance)
@@ -131,14 +65,14 @@ def _prediction(
     is_typical = finite_size.is_clear_of_the_pole(fits.distance)
     is_typical &= finite_size.has_even_leverages(unevenness)
     return Prediction(
-        _metrics(problem, fits),
-        nearby=[_metrics(problem, at_finite_n)],
+        metrics_of(problem, fits),
+        nearby=[metrics_of(problem, at_finite_n)],
         valid=is_typical | (fits.test_error == 0),
         caveat=_RARE_RUNS,
     )
 
 
-def _metrics(problem: Structured, fits: LinearFit) -> dict[str, Array]:
+def metrics_of(problem: Structured, fits: LinearFit) -> dict[str, Array]:
     learning_error: dict[str, Array] = {LEARNING_ERROR: fits.learning_error}
     if isinstance(problem, Featured):
         return {TEST_ERROR: problem.clean_error(fits), **learning_error}
@@ -154,6 +88,6 @@ def _fitted_modes(problem: Structured) -> Modes:
     return problem.modes
 
 
-def _columns(fits: list[LinearFit]) -> LinearFit:
+def as_columns(fits: list[LinearFit]) -> LinearFit:
     """One fit whose fields are arrays over the loads."""
     return LinearFit(*np.transpose(fits))

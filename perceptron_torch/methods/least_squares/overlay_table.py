@@ -20,9 +20,9 @@ from ..._base.quantities import LEARNING_ERROR, TEST_ERROR, TEST_MISCLASSIFIED
 from ...problems.table.common import some
 from ...problems.table.problem import Table
 from ...theory import table_rows, table_spectral
-from ...theory.table_spectral import Spectrum
+from ...theory.table_spectral import TableSpectrum
 from ...trainers import Pseudoinverse, Ridge
-from ..overlays import Findings, Prediction, Remark, overlay_of
+from ..overlays import Caveat, Findings, Prediction, Remark, overlay_of
 from .on_tables import LeastSquaresOnTable
 
 GAUSSIAN = "Gaussian prediction"
@@ -53,7 +53,7 @@ def _least_squares(method: LeastSquaresOnTable, alphas: Array) -> Findings:
         return f"the spectrum of over {_LARGEST_RANK} rows and columns would take too long"
     if len(counts) * table.size > _MOST_LEVERAGES:
         return "the leverages of so many rows at so many sizes would take too much memory"
-    spectrum = Spectrum(table.features, table.targets, table.has_bias)
+    spectrum = TableSpectrum(table.features, table.targets, table.has_bias)
     if not len(spectrum.eigenvalues):
         return "the features vary only by rounding"
 
@@ -84,17 +84,10 @@ def _least_squares(method: LeastSquaresOnTable, alphas: Array) -> Findings:
     nearby = {metric: (1 + _ACCURACY) * line for metric, line in values.items()}
     if (share := values.get(TEST_MISCLASSIFIED)) is not None:
         nearby[TEST_MISCLASSIFIED] = share + np.maximum(_ACCURACY * share, _SHARE_ACCURACY)
-    is_enough = Prediction(
-        {}, valid=grid >= _LEAST_EXAMPLES, caveat=f"the theory needs {_LEAST_EXAMPLES} examples"
-    )
-    is_covered = Prediction(
-        {},
-        valid=_unseen_share(table, grid) < _MOST_UNSEEN,
-        caveat="so few examples often miss a whole category, which the theory does not know",
-    )
+    unseen = "so few examples often miss a whole category, which the theory does not know"
     return [
-        is_enough,
-        is_covered,
+        Caveat(f"the theory needs {_LEAST_EXAMPLES} examples", grid < _LEAST_EXAMPLES),
+        Caveat(unseen, _unseen_share(table, grid) >= _MOST_UNSEEN),
         Prediction(values, nearby=[nearby], valid=valid, caveat=caveat),
         *found,
     ]
@@ -113,7 +106,7 @@ def _unseen_share(table: Table, counts: Array) -> Array:
 
 
 def _row_formula(
-    table: Table, spectrum: Spectrum, penalty: float, grid: Array, own: Array
+    table: Table, spectrum: TableSpectrum, penalty: float, grid: Array, own: Array
 ) -> dict[str, Array]:
     """At the curve's `own` places on the grid only, since each takes several decompositions."""
     signs = table.targets[:, 0] if table.classes == 2 else None
@@ -131,7 +124,7 @@ def _row_formula(
 
 def _trust(
     table: Table,
-    spectrum: Spectrum,
+    spectrum: TableSpectrum,
     counts: list[int],
     points: list[table_spectral.Point],
     by_rows: bool,

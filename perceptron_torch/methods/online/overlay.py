@@ -16,7 +16,7 @@ from ...theory import finite_size, online
 from ...theory.labels import Labels, lattice_makes_a_slope
 from ...trainers.online import Online
 from .. import samples
-from ..overlays import Findings, Prediction, overlay_of
+from ..overlays import Caveat, Findings, Prediction, overlay_of
 from .simulation import OnlineMethod
 
 
@@ -65,7 +65,7 @@ def _online(method: OnlineMethod, alphas: Array) -> Findings:
         Prediction(
             values, nearby=nearby, valid=valid, caveat="finite N ends the exponential decay"
         ),
-        Prediction({}, valid=stays, caveat="runs leave R = 0 by chance, each at a time of its own"),
+        Caveat("runs leave R = 0 by chance, each at a time of its own", ~stays),
     ]
 
 

@@ -17,105 +17,80 @@ from ...engines import chain
 from ...engines.compiled.step import RecordedStep
 from ...engines.compiled.tape import NotRecordable
 from ...engines.online import ExplicitStudents, Students
-from ...examples import Gaussian
 from ...metrics import OrderParameters
 from ...problems.isotropic import Isotropic
 from ...problems.planted import TeacherSource
-from ...results.info import COMPILED
 from ...rules import ExpectedStability, GradientDescent, State, takes_fields
 from ...selection import has_own_choose
 from ...solvers.online import BLOCK, TINY, BoundRule, schedule_of
 from ...trainers._rule_checks import check_rule, remembering_nothing
 from ...trainers.online import Online, require_finite, steps_have_blown_up
-from ..base import Circumstances, MemoryEstimate, Method, Snapshot, Trace, flip_notes, method_of
-from ..stepwise import choose
+from ..base import MemoryEstimate, Snapshot, Trace, Work, flip_notes, method_of
+from ..stepwise import Stepwise
 
 _STABILITIES = torch.linspace(-3, 3, 121, dtype=torch.float64)
 
 
 @method_of(Online, Isotropic)
-class OnlineMethod(Method[Online, Isotropic]):
+class OnlineMethod(Stepwise[Online, Isotropic]):
     keeps_examples = False
-    has_compiled_loop = True
     unconverged_runs = BLOWN_UP
     is_random = False  # whether the rule draws random numbers
-    _step: RecordedStep | None = None  # for that loop
 
     def prepare(self) -> None:
         rule, problem = self.trainer.rule, self.problem
         self.teacher_informed = rule.needs_overlap
-        self.may_be_chaotic = isinstance(rule, GradientDescent)
-        self.has_weights = self.trainer.solver != "chain"
-        self.trace_size = len(_STABILITIES) if problem.has_sign_teacher else 0
         if rule.needs_sign_labels:
             problem.require_sign_labels(f"rule={rule}")
         if takes_fields(rule):
             _require_revealed_field(problem)
         if isinstance(rule, GradientDescent):
             require_gradient(problem.student)
-        if self.trainer.solver == "chain":
-            if not isinstance(problem.inputs, Gaussian) or problem.n < 2:
-                checks.refuse("solver", "chain", "it with inputs=Gaussian() and n of at least 2")
-            if has_own_choose(self.trainer.selection):
-                checks.refuse("solver", "chain", "explicit for a selection with its own choose")
-        if problem.test_examples:
-            self.require_weights()
+        self.take_solver(self.trainer.solver, problem)
+        if not self.has_weights and has_own_choose(self.trainer.selection):
+            checks.refuse("solver", "chain", "explicit for a selection with its own choose")
         last = self.loads[-1]
-        loads = (0.0, last - 1 / problem.n) if self.is_simulated else (last / 100, last)
-        knows_R = rule.needs_overlap or not self.is_simulated
+        loads = (0.0, last - 1 / problem.n) if self.context.is_simulated else (last / 100, last)
+        knows_R = rule.needs_overlap or not self.context.is_simulated
         labels = _typical_labels(problem.teacher, problem.output_noise, torch.empty(0))
         self.is_random = check_rule(rule, problem.student, labels, loads, knows_R)
         if isinstance(rule, ExpectedStability):
             self.notes = flip_notes(rule.flip, problem.flip, "rule")
 
-    def choose_method(self, circumstances: Circumstances) -> None:
-        if not self.is_simulated:
-            return
-        problem, selection = self.problem, self.trainer.selection
-        dtype = circumstances.dtype if self.has_weights else None
-        numbers = circumstances.runs * selection.candidate_count * (problem.n if dtype else 50)
-
-        def record() -> RecordedStep:
-            if self.is_random:
-                raise NotRecordable("draws random numbers")
-            bound = self._bound(problem.student)
-            return RecordedStep(problem, bound, selection, dtype, self.counts[-1])
-
-        self._step, notes = choose(
-            circumstances,
-            record,
-            eager_seconds=self.counts[-1] * (50e-6 + 1.5e-9 * numbers),
+    def record(self) -> RecordedStep:
+        if self.is_random:
+            raise NotRecordable("draws random numbers")
+        bound, dtype = (
+            self._bound(self.problem.student),
+            self.context.dtype if self.has_weights else None,
         )
-        self.solver, self.notes = COMPILED if self._step else "", self.notes + notes
-        self.isolates_runs = self._step is not None
+        return RecordedStep(self.problem, bound, self.trainer.selection, dtype, self.counts[-1])
 
-    def require_weights(self) -> None:
-        if not self.has_weights:
-            checks.refuse("solver", "chain", "explicit for save_weights or test_examples")
+    def eager_work(self) -> Work:
+        size = self.problem.n if self.has_weights else 50
+        return Work(self.counts[-1], 1.5e-9 * self.trainer.selection.candidate_count * size, 50e-6)
 
-    def needs(self) -> MemoryEstimate:
+    def memory(self) -> MemoryEstimate:
         n, candidates = self.problem.n, self.trainer.selection.candidate_count
-        streams = 12 * PAGE_BYTES
-        if self._step:
-            weights = 64 * n if self.has_weights else 0
-            return MemoryEstimate(2 * streams + weights + n * candidates, 256, threaded=True)
-        if not self.has_weights:
-            return MemoryEstimate(streams + 64 * chain.BLOCK * candidates, runs_at_once=2048)
-        inputs = (20 if self.problem.inputs.is_binary else 32) * max(BLOCK, candidates)
-        return MemoryEstimate(streams + n * (inputs + 200), runs_at_once=max(1, 250_000 // n))
+        if self.recording:
+            size, runs = 12 * PAGE_BYTES + n * (64 * self.has_weights + candidates), 256
+        elif self.has_weights:
+            inputs = (20 if self.problem.inputs.is_binary else 32) * max(BLOCK, candidates)
+            size, runs = n * (inputs + 200), max(1, 250_000 // n)
+        else:
+            size, runs = 64 * chain.BLOCK * candidates, 2048
+        return MemoryEstimate(12 * PAGE_BYTES + size, runs, bool(self.recording), len(_STABILITIES))
 
     def path(self, source: TeacherSource) -> Iterator[Snapshot]:
         """One stream of examples, past each load in turn."""
         rule, bound = self.trainer.rule, self._bound(source.student)
-        students = self._students(source, bound)
+        students, has_trace = self._students(source, bound), self.problem.has_sign_teacher
         for count in self.counts:
             with torch.inference_mode(), remembering_nothing(rule):
                 reached = students.advance_to(count)
             geometry = reached if isinstance(reached, OrderParameters) else source.measure(reached)
             require_finite(geometry.Q.sqrt(), rule)
-            trace = (
-                functools.partial(_weighting, bound, geometry, count) if self.trace_size else None
-            )
+            trace = functools.partial(_weighting, bound, geometry, count) if has_trace else None
             is_sound = ~_blown_up_at(geometry, source, bound, count)
             if isinstance(reached, OrderParameters):
                 metrics = self.problem.metrics_at(*map(as_numpy, reached))
@@ -133,12 +108,12 @@ class OnlineMethod(Method[Online, Isotropic]):
 
     def _students(self, source: TeacherSource, bound: BoundRule) -> Students:
         parts = source, bound, self.trainer.selection
-        if self._step is None:
+        if self.recording is None:
             return ExplicitStudents(*parts) if self.has_weights else chain.Chain(*parts)
         from ...engines.compiled.kernels.chain import CompiledChain
         from ...engines.compiled.kernels.explicit import CompiledStudents
 
-        return (CompiledStudents if self.has_weights else CompiledChain)(*parts, self._step)
+        return (CompiledStudents if self.has_weights else CompiledChain)(*parts, self.recording)
 
 
 def _weighting(bound: BoundRule, geometry: OrderParameters, count: int, runs: int) -> Trace:

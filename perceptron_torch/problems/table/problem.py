@@ -20,7 +20,8 @@ from ..._base.quadrature import Array
 from ..._base.quantities import EXAMPLES, LEARNING_ERROR, TEST_ERROR, TEST_MISCLASSIFIED, Metric
 from ..._base.streams import Purpose, Streams
 from ...activations import Linear
-from ..base import Examples, Problem, Source
+from ...networks.perceptron import Student, readout_of
+from ..base import Examples, Lesson, Problem, Source
 from .features import features_of
 from .labels import labels_of
 
@@ -143,6 +144,32 @@ class TableSource(Source):
         rows = self.order[:, self._taken : self._taken + count]
         self._taken += count
         return Examples(self.features[rows], self.targets[rows])
+
+    def blank_students(self, examples: Examples, as_student: bool) -> list[Lesson]:
+        """A `Readout` for each run, or one `Student` whose runs are the label columns of all."""
+        table, inputs = self.table, examples.inputs
+        if not as_student:
+            zeros = inputs.new_zeros(table.outputs, table.n), inputs.new_zeros(table.outputs)
+            pairs = zip(inputs, examples.targets, strict=True)
+            return [
+                (readout_of(zeros[0], zeros[1] if table.has_bias else None), *pair)
+                for pair in pairs
+            ]
+        if table.has_bias:
+            inputs = torch.cat([inputs, torch.ones_like(inputs[..., :1])], -1)
+        inputs = inputs.repeat_interleave(table.outputs, 0)
+        student = Student.from_weight(torch.zeros_like(inputs[:, 0]))
+        return [(student, inputs, examples.targets.mT.flatten(0, 1))]
+
+    def weights_of(self, students: Sequence[Any]) -> Tensor:
+        table, first = self.table, students[0]
+        if isinstance(first, Student):
+            per_input = first.weight.unflatten(0, (-1, table.outputs)) / math.sqrt(first.n)
+            slopes, bias = math.sqrt(table.n) * per_input[..., : table.n], per_input[..., -1]
+        else:
+            slopes = torch.stack([one.weight for one in students])
+            bias = torch.stack([one.bias for one in students]) if table.has_bias else slopes[..., 0]
+        return torch.cat([slopes, table.has_bias * bias.unsqueeze(-1)], -1).detach()
 
     def scores(self, weights: Tensor, counts: Sequence[int]) -> dict[str, Array]:
         """For weights [runs, loads, K, N + 1]. One pass over the table serves all of them."""

@@ -119,10 +119,10 @@ def _set_x_scale(ax: Axes, scale: str) -> None:
 def _name_axes(ax: Axes, earlier: Sequence[Series], series: Sequence[Series], view: View) -> None:
     """A name that the user gave stays."""
     if not ax.get_xlabel():
-        lettering.find_glyphs(ax.set_xlabel(lettering.x_name(view.x)))
+        ax.set_xlabel(lettering.x_name(view.x))
     old, new = ([one.metric for one in part] for part in (earlier, series))
     if ax.get_ylabel() in ("", lettering.y_name(old, view)):
-        lettering.find_glyphs(ax.set_ylabel(lettering.y_name([*old, *new, *view.y], view)))
+        ax.set_ylabel(lettering.y_name([*old, *new, *view.y], view))
     if not earlier:
         ax.grid(alpha=0.25)
 

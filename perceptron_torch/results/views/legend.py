@@ -105,7 +105,6 @@ def show(ax: Axes, entries: Sequence[Entry], beneath: bool = False) -> float:
     legend = ax.legend(handles, ["label"] * len(labels), fontsize=_FONT_SIZE, **place)
     for text, label in zip(legend.get_texts(), labels, strict=True):
         text.set_text(label)
-        lettering.find_glyphs(text)
     return inches
 
 

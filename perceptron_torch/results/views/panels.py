@@ -48,7 +48,7 @@ def compose(
     for ax, panel in zip(all_panels[shared:], further, strict=True):
         room = drawing.draw(ax, panel.series, panel.view) + _TITLE_LINE * bool(panel.title)
         legend_height = max(legend_height, room)
-        lettering.find_glyphs(ax.set_title(panel.title, size=10))
+        ax.set_title(panel.title, size=10)
 
     for ax in all_panels:
         _mark_a_short_log_axis(ax)
@@ -65,8 +65,7 @@ def compose(
         top=1 - top / height,
         hspace=(bottom + _TOP) / _AXES_HEIGHT,
     )
-    heading = figure.text(0.5, 1 - 0.08 / height, title, ha="center", va="top", size=10.5)
-    lettering.find_glyphs(heading)
+    figure.text(0.5, 1 - 0.08 / height, title, ha="center", va="top", size=10.5)
     return figure
 
 

@@ -158,5 +158,5 @@ def minimise(objective: Objective) -> Solution:
         W = W.addcmul(t.unsqueeze(1), weights.nan_to_num(0, 0, 0))
         kinks = kinks.moved(_Kinks(*(part.nan_to_num(0, 0, 0) for part in change)), t)
         steps += is_active
-        progress.report((step + 1) / max(_USUAL_STEPS, step + 2), "load")
+        progress.report((step + 1) / max(_USUAL_STEPS, step + 2))
     return Solution(W, is_certified, is_separated, steps, point.slopes)

@@ -46,7 +46,7 @@ def minimise(
         last_gradient, last_newton, before = gradient, newton, W
         W, h, slopes = _best_along(objective, loss, W, h, direction, gradient)
         steps += is_active
-        progress.report((step + 1) / max(_FIRST_ROUND, step + 2), "load")
+        progress.report((step + 1) / max(_FIRST_ROUND, step + 2))
         if step and is_new_round:  # rounding has ended the descent
             is_stuck |= ((W - before).abs() <= 1e-13 * W.abs()).all(1)
     return Solution(W, is_certified & ~is_separated, is_separated, steps, slopes)

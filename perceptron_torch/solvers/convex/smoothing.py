@@ -33,9 +33,8 @@ def minimise(objective: Objective) -> Solution:
     """From W = 0, under less and less blur."""
     size = objective.y.abs().mean(1, keepdim=True).clamp(min=1e-100)
     weight, steps = None, torch.zeros_like(size[:, 0])
-    for index, width in enumerate(_WIDTHS):
+    for width in progress.counted(_WIDTHS):
         blurred = _Blurred(objective.shape.loss, width * size)
-        with progress.part_of_load(index, len(_WIDTHS)):
-            solution = newton.minimise(objective, blurred, weight, max_steps=60)
+        solution = newton.minimise(objective, blurred, weight, max_steps=60)
         weight, steps = solution.weight, steps + solution.steps
     return solution._replace(certified=torch.zeros_like(solution.certified), steps=steps)

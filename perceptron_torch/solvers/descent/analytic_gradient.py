@@ -1,40 +1,21 @@
 """Plain descent with its gradient written out: W ← W + η·δX, where δ = (y − g)g′."""
 
-import math
-
 import torch
 from torch import Tensor, nn
 
-from ...activations import Erf, Linear, PiecewiseLinear, ReLU, Tanh
+from ..slopes import value_and_slope
+from .across_outputs import AcrossOutputs
 from .loop import Block
 from .task import Task, curvature, start
 
 
 def residual_and_delta(student: nn.Module, fields: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
-    """y − g and δ. Autograd serves any activation, but takes longer than a small step does."""
-    if type(student) not in (Linear, PiecewiseLinear, ReLU, Tanh, Erf):
-        with torch.inference_mode(False), torch.enable_grad():
-            leaf = fields.clone().requires_grad_()
-            outputs = student(leaf)
-            residual = y - outputs.detach()
-            return residual, torch.autograd.grad(outputs, leaf, residual)[0]
-    gain: float = student.gain  # type: ignore[assignment]
-    u = gain * fields
-    if type(student) is Tanh:
-        residual = y - u.tanh_()
-        return residual, torch.ops.aten.tanh_backward(residual, u).mul_(gain)
-    if type(student) is Erf:
-        residual = y - u.erf()
-        slope = u.square_().neg_().exp_().mul_(2 * gain / math.sqrt(math.pi))
-        return residual, slope.mul_(residual)
-    if type(student) is ReLU:
-        residual = y - u.relu_()
-        return residual, u.sign_().mul_(residual).mul_(gain)
-    if type(student) is PiecewiseLinear:
-        residual = y - u.clamp(-1, 1)
-        return residual, u.abs_().le_(1).mul_(residual).mul_(gain)
-    residual = y - u
-    return residual, gain * residual
+    """y − g and δ."""
+    if isinstance(student, AcrossOutputs):
+        return y - student(fields), student.delta(fields, y)
+    outputs, slope = value_and_slope(student, fields)
+    residual = y - outputs
+    return residual, slope * residual
 
 
 class AnalyticGradient:

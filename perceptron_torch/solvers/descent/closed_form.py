@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor
 
-from .modes import SingularModes, Spectrum
+from .modes import GramModes, SingularModes
 from .task import Outcome, Task, diverges, input_curvature, traced_steps
 
 
 def in_closed_form(
-    task: Task, gain: float, spectrum: Spectrum | SingularModes, minimum: Tensor | float | None
+    task: Task, gain: float, spectrum: GramModes | SingularModes, minimum: Tensor | float | None
 ) -> Outcome:
     """Plain descent for a linear student: after k steps a mode lacks the share (1 − ηs)ᵏ.
 

@@ -59,14 +59,10 @@ def descend(task: Task, solve: Solve, make_stepper: Callable[[Task], Stepper]) -
         record.converged[active] = ends
 
         exploded = (~ends & ~(block.errors[:, -1] <= 1e4 * first_error[:, 0])).any()
-        taken = first + size
-        # Held-out examples can end a run within any doubling of its steps.
-        most = min(task.max_steps + 1 - taken, task.max_steps if held is None else taken)
-        to_go = _steps_to_go(watched, bound, most) * ~ends
-        has_exploded, ended, work_left = torch.stack([exploded, ends.sum(), to_go.sum()]).tolist()
+        has_exploded, ended = torch.stack([exploded, ends.sum()]).tolist()
         if has_exploded:
             diverges(task.step_size)
-        record.report_pace(len(active) * size, work_left)
+        progress.report(1 - len(active) / len(task.X) * (1 - first / (task.max_steps + 1)))
         if ended == len(active):
             break
         if ended:
@@ -80,13 +76,6 @@ def descend(task: Task, solve: Solve, make_stepper: Callable[[Task], Stepper]) -
     return record.outcome()._replace(settled=None if held is None else settled)
 
 
-def _steps_to_go(watched: Tensor, bound: Tensor, most: int) -> Tensor:
-    """Per run, if `watched` [runs, steps] goes on falling by the same factor with each step."""
-    fall_per_step = (watched[:, 0] / watched[:, -1]).log() / watched.shape[1]
-    steps = (watched[:, -1] / bound[:, 0]).log() / fall_per_step.clamp(min=0)
-    return steps.nan_to_num(nan=most).clamp(0, most)
-
-
 class BestWeights:
     """Each run's best weights so far and its traced ones, kept also once it has left the batch."""
 
@@ -97,7 +86,6 @@ class BestWeights:
         self.converged = torch.zeros_like(self.steps, dtype=torch.bool)
         self._marks = traced_steps(task.max_steps)
         self._at_marks: list[Tensor] = []
-        self._work, self._share = 0, 0.0
 
     def note(
         self, runs: Tensor, first: int, weights: Tensor, kept: Tensor, is_better: Tensor
@@ -110,12 +98,6 @@ class BestWeights:
             if mark >= first + weights.shape[1]:
                 break
             self._at_marks.append(self.weight.index_copy(0, runs, weights[:, mark - first]))
-
-    def report_pace(self, work: int, work_left: float) -> None:
-        """In steps of single runs. The estimate may rise, but a bar must not run backwards."""
-        self._work += work
-        self._share = max(self._share, self._work / (self._work + work_left))
-        progress.report(self._share, "load")
 
     def outcome(self) -> Outcome:
         return Outcome(self.weight, self.steps, self.converged, self._trajectory)

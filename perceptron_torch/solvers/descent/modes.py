@@ -6,7 +6,7 @@ from torch import Tensor
 from ..least_squares.equilibrated import SVD_ROUNDING
 
 
-class Spectrum:
+class GramModes:
     """The eigenvalues `s` [runs, min(P, N)] of XᵀX, and each mode's least-squares weight `best`.
 
     Null modes get s = 0 and best = 0. `least_error` [runs] is E_L once every mode is learnt.
@@ -36,7 +36,7 @@ class Spectrum:
 
 
 class SingularModes:
-    """As `Spectrum`, for y [runs, K, P]: each mode appears K times, and weights are [..., K·N].
+    """As `GramModes`, for y [runs, K, P]: each mode appears K times, and weights are [..., K·N].
 
     It decomposes X and not XᵀX, which is slower, and resolves columns of very different size. Only
     the strongest `rank` [runs] modes count, if that is given.

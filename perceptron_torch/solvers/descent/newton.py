@@ -80,7 +80,7 @@ def _search(task: Task, precision: float) -> Outcome:
         is_near = is_taken & (length <= _NEAR * size)
 
         record.note(active, step, weight, torch.zeros_like(active), is_taken)
-        progress.report(step / (step + _FEW_STEPS), "load")
+        progress.report(step / (step + _FEW_STEPS))
         if ends.any():
             record.converged[active] = ends & _labels_fix_the_fields(task, weight)
             rest = (~ends).nonzero()[:, 0]

@@ -1,18 +1,16 @@
 """The minimum-norm minimiser of |t − XW|² + λ|W|²: the textbook way, and for whole curves."""
 
-import itertools
 from collections.abc import Iterator
 
 import torch
 from torch import Tensor
 
 from ..._base import progress
+from .cholesky import backward, factorise, forward
 from .equilibrated import SVD_ROUNDING
 
 # Singular values below so many epsilons of the largest are rounding.
 _CUTOFF = 4
-# Cholesky can succeed on a singular Gram matrix; the size of its pivots tells.
-_SMALLEST_PIVOT = 1e-5
 
 
 def solve(X: Tensor, t: Tensor, precision: torch.dtype, penalty: float = 0.0) -> Tensor:
@@ -42,12 +40,8 @@ def solve_each(
     """
     if kept is not None:
         X = X * kept.unsqueeze(-1)
-    fits = []
-    work = list(itertools.accumulate(count * min(count, X.shape[2]) for count in counts))
-    progress.report(0, "curve")
-    for count, done in zip(counts, work, strict=True):
-        fits.append(solve(X[:, :count], t[:, :count, None], precision, penalty))
-        progress.report(done / work[-1], "curve")
+    loads = progress.counted(counts, [count * min(count, X.shape[2]) for count in counts])
+    fits = [solve(X[:, :count], t[:, :count, None], precision, penalty) for count in loads]
     return torch.cat(fits, dim=-1).mT
 
 
@@ -61,7 +55,6 @@ def solve_nested(
 ) -> Tensor:
     """As `solve_each`, by Cholesky factors that the loads share. Unsound fits go to `solve`."""
     runs, _, n = X.shape
-    progress.report(0, "curve")
     if kept is None:
         rows = torch.tensor(counts, device=X.device).expand(runs, -1)
         first = slice(None), slice(min(counts[-1], n - 1))
@@ -75,7 +68,7 @@ def solve_nested(
     few = rows < n
     weights, sound = _fewer_rows_than_columns(X_first, t_first, rows * few, penalty)
     sound = sound.unsqueeze(1).repeat(1, len(counts))
-    progress.report(min(n / counts[-1], 1), "curve")
+    progress.report(min(n / counts[-1], 1))
 
     spare_rows = (rows.amin(0) - n).tolist()
     loads = (~few).any(0).nonzero().flatten().tolist()
@@ -83,7 +76,7 @@ def solve_nested(
     for group, weight, is_sound in _more_rows_than_columns(X, t, counts, groups, penalty):
         weights[:, group] = torch.where(few[:, group, None], weights[:, group], weight)
         sound[:, group] = torch.where(few[:, group], sound[:, group], is_sound.unsqueeze(1))
-        progress.report(counts[group.stop - 1] / counts[-1], "curve")
+        progress.report(counts[group.stop - 1] / counts[-1])
 
     for load in progress.counted((~sound).any(0).nonzero().flatten().tolist()):
         redo, count = ~sound[:, load], counts[load]
@@ -107,9 +100,9 @@ def _fewer_rows_than_columns(
     X, t = X[:, :size] * is_used.unsqueeze(-1), t[:, :size, None]
     gram = X @ X.mT
     gram.diagonal(dim1=1, dim2=2).add_(~is_used).add_(penalty)
-    factor, sound = _cholesky(gram)
-    halfway = _forward(factor, t) * (position[:, None] < rows.unsqueeze(1))
-    return _backward(factor, halfway).mT @ X, sound
+    factor, sound = factorise(gram)
+    halfway = forward(factor, t) * (position[:, None] < rows.unsqueeze(1))
+    return backward(factor, halfway).mT @ X, sound
 
 
 def _groups(loads: list[int], counts: list[int], spare_rows: list[int], n: int) -> list[slice]:
@@ -143,31 +136,15 @@ def _more_rows_than_columns(
         gram.baddbmm_(new.mT, new)
         correlation.baddbmm_(new.mT, t[:, done:first, None])
         done = first
-        factor, sound = _cholesky(gram)
-        halfway = _forward(factor, correlation)
+        factor, sound = factorise(gram)
+        halfway = forward(factor, correlation)
         if last > first:
-            Z = _forward(factor, X[:, first:last].mT).mT
+            Z = forward(factor, X[:, first:last].mT).mT
             rest = t[:, first:last] - (halfway.mT @ Z.mT).squeeze(1)
             rows = torch.tensor(counts[group], device=X.device).expand(runs, -1) - first
             change, is_sound = _fewer_rows_than_columns(Z, rest, rows, 1.0)
             halfway, sound = halfway + change.mT, sound & is_sound
-        yield group, _backward(factor, halfway).mT, sound
-
-
-def _cholesky(gram: Tensor) -> tuple[Tensor, Tensor]:
-    # The transpose is the same matrix, already in the column order that LAPACK wants.
-    factor, info = torch.linalg.cholesky_ex(gram.mT)
-    pivots = factor.diagonal(dim1=1, dim2=2).square()
-    large = pivots > _SMALLEST_PIVOT * gram.diagonal(dim1=1, dim2=2)
-    return factor, (info == 0) & large.all(-1)
-
-
-def _forward(factor: Tensor, right: Tensor) -> Tensor:
-    return torch.linalg.solve_triangular(factor, right, upper=False)
-
-
-def _backward(factor: Tensor, right: Tensor) -> Tensor:
-    return torch.linalg.solve_triangular(factor.mT, right, upper=True)
+        yield group, backward(factor, halfway).mT, sound
 
 
 SOLVERS = {"auto": solve_nested, "pinv": solve_each}

@@ -5,37 +5,21 @@ sum XᵀX would square their condition number.
 """
 
 import math
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
+
+from .equilibrated import solve_reduced
 
 # Rows wait until so many are there: each decomposition costs time, and rounds the triangle anew.
 _ROWS_AT_ONCE = 8192
 
 
-class Summary(NamedTuple):
-    """Of P rows with C columns. `spread`ᵀ`spread` is the Gram matrix of the centred rows."""
-
-    rows: int
-    mean: Tensor  # [runs, 1, C]
-    spread: Tensor  # [runs, min(P − 1, C), C]
-
-    def uncentred(self) -> Tensor:
-        """At most C + 1 rows with the Gram matrix of all."""
-        return torch.cat([math.sqrt(self.rows) * self.mean, self.spread], 1)
-
-    def stand_ins(self) -> Tensor:
-        """At most 2C + 1 rows with the mean and the covariance of all."""
-        offsets = self.spread * math.sqrt((self.spread.shape[1] + 0.5) / self.rows)
-        return torch.cat([self.mean, self.mean + offsets, self.mean - offsets], 1)
-
-
 class StreamingQR:
-    """Takes rows [runs, P, C] batch by batch. A first column of ones does the centring."""
+    """Takes rows [runs, P, N + K] of inputs and targets, batch by batch."""
 
-    def __init__(self) -> None:
-        self.rows = 0
+    def __init__(self, n: int, rows_at_once: int = 0) -> None:
+        self.n, self.rows, self._rows_at_once = n, 0, rows_at_once or _ROWS_AT_ONCE
         self._blocks: list[Tensor] = []  # the triangle so far, and the rows that wait
         self._waiting = 0
 
@@ -43,19 +27,34 @@ class StreamingQR:
         if not self.rows:
             # Taking off a value that occurs removes an offset without rounding at its size.
             self._origin = rows.median(1, keepdim=True).values
+        # A first column of ones does the centring.
         self._blocks.append(torch.cat([torch.ones_like(rows[..., :1]), rows - self._origin], 2))
         self.rows += rows.shape[1]
         self._waiting += rows.shape[1]
-        if self._waiting >= _ROWS_AT_ONCE:
+        if self._waiting >= self._rows_at_once:
             self._reduce()
 
-    def summary(self) -> Summary:
-        R = self._reduce()
-        return Summary(self.rows, self._origin + R[:, :1, 1:] / R[:, :1, :1], R[:, 1:, 1:])
+    def solve(self, has_bias: bool, epsilon: Tensor, penalty: float) -> tuple[Tensor, Tensor]:
+        """w [runs, N, K] and b [runs, K], as `equilibrated.solve_with_bias` gives them."""
+        n, (mean, spread) = self.n, self._reduce()
+        uncentred = torch.cat([math.sqrt(self.rows) * mean, spread], 1)
+        weights = [
+            solve_reduced(rows[:, :n], rows[:, n:], whole[:, :n], self.rows, epsilon, penalty)
+            for rows, whole in zip(spread if has_bias else uncentred, uncentred, strict=True)
+        ]
+        w = torch.stack(weights)
+        return w, has_bias * (mean[..., n:] - mean[..., :n] @ w).squeeze(1)
 
-    def _reduce(self) -> Tensor:
-        stacked = torch.cat(self._blocks, 1)
-        self._blocks.clear()
-        R = torch.linalg.qr(stacked, mode="r").R
-        self._blocks, self._waiting = [R], 0
-        return R
+    def stand_ins(self) -> Tensor:
+        """At most 2(N + K) + 1 inputs with the mean and the covariance of all."""
+        mean, spread = (part[..., : self.n] for part in self._reduce())
+        offsets = spread * math.sqrt((spread.shape[1] + 0.5) / self.rows)
+        return torch.cat([mean, mean + offsets, mean - offsets], 1)
+
+    def _reduce(self) -> tuple[Tensor, Tensor]:
+        """The mean [runs, 1, N + K], and a triangle with the Gram matrix of the centred rows."""
+        if self._waiting:
+            stacked, self._blocks = torch.cat(self._blocks, 1), []
+            self._blocks, self._waiting = [torch.linalg.qr(stacked, mode="r").R], 0
+        (R,) = self._blocks
+        return self._origin + R[:, :1, 1:] / R[:, :1, :1], R[:, 1:, 1:]

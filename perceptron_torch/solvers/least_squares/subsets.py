@@ -7,12 +7,11 @@ import torch
 from torch import Tensor
 
 from ..._base import progress
-from . import equilibrated
+from .cholesky import backward, factorise, forward
+from .streaming_qr import StreamingQR
 
 ROWS_AT_ONCE = 2048
 _PANEL = 256  # columns of a Gram matrix that one product fills
-# Cholesky can succeed on a singular Gram matrix; the size of its pivots tells.
-_SMALLEST_PIVOT = 1e-5
 
 
 class Rows(NamedTuple):
@@ -41,7 +40,7 @@ def fit_nested(
     """
     runs, n, outputs = len(order), table.inputs.shape[1], table.targets.shape[1]
     sums = _Sums(table, runs) if by_cholesky and counts[-1] > n else None
-    for count in counts:
+    for count in progress.counted(counts, counts):
         if not by_cholesky:
             w, b = table.inputs.new_empty(runs, n, outputs), table.inputs.new_empty(runs, outputs)
             sound = order.new_zeros(runs, dtype=torch.bool)
@@ -50,9 +49,11 @@ def fit_nested(
         else:
             sums.add(order[:, sums.count : count])
             w, b, sound = sums.solve(penalty)
+        if table.means is not None:
+            b = b + table.means[1] - table.means[0] @ w
         for run in progress.counted((~sound).nonzero().flatten().tolist()):
-            w[run], b[run] = _any_rank(table, order[run, :count], penalty)
-        yield w, (b if table.means is None else b + table.means[1] - table.means[0] @ w)
+            (w[run],), (b[run],) = _any_rank(table, order[run, :count], penalty)
+        yield w, b
 
 
 def _few_rows(table: Rows, rows: Tensor, penalty: float) -> tuple[Tensor, Tensor, Tensor]:
@@ -109,31 +110,14 @@ def _add_lower_half(gram: Tensor, S: Tensor) -> None:
 
 
 def _solve(gram: Tensor, right: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
-    # The transpose is already in the column order that LAPACK wants.
-    factor, info = torch.linalg.cholesky_ex(gram.mT, upper=True)
-    is_large = factor.diagonal(dim1=1, dim2=2).square() > _SMALLEST_PIVOT * sizes
-    halfway = torch.linalg.solve_triangular(factor.mT, right, upper=False)
-    solution = torch.linalg.solve_triangular(factor, halfway, upper=True)
-    return solution, (info == 0) & is_large.all(1)
+    L, sound = factorise(gram, sizes)
+    return backward(L, forward(L, right)), sound
 
 
 def _any_rank(table: Rows, rows: Tensor, penalty: float) -> tuple[Tensor, Tensor]:
-    """One run's w and b. A rotation of the rows leaves a triangle that has the same fit."""
-    n, has_bias = table.inputs.shape[1], table.means is not None
-    triangle = table.inputs.new_empty(0, has_bias + n + table.targets.shape[1])
-    squares = table.inputs.new_zeros(n)
-    for block in rows.split(max(ROWS_AT_ONCE, n)):
-        S, y = table.take(block)
-        # A first column of ones takes the means out of all rows but the first.
-        columns = torch.cat([S.new_ones(len(S), int(has_bias)), S, y], 1)
-        triangle = torch.linalg.qr(torch.cat([triangle, columns]), mode="r").R
-        squares += table.inputs[block].square_().sum(0) + S.square_().sum(0)
-    S, y = triangle[has_bias:, has_bias:].tensor_split([n], 1)
-    # What centring leaves of a constant column is rounding, however it compares with itself.
-    lengths = S.norm(dim=0)
-    varies = lengths > equilibrated.SVD_ROUNDING * squares.sqrt()
-    epsilon = torch.finfo(S.dtype).eps * torch.where(varies, squares.sqrt() / lengths, 1)
-    w = equilibrated.solve(S * varies, y, epsilon, penalty)
-    if not has_bias:
-        return w, w.new_zeros(w.shape[1])
-    return w, (triangle[0, 1 + n :] - triangle[0, 1 : 1 + n] @ w) / triangle[0, 0]
+    """One run's w [1, N, K] and b [1, K], from the rows as they are."""
+    triangle = StreamingQR(table.inputs.shape[1], ROWS_AT_ONCE)
+    for block in rows.split(max(ROWS_AT_ONCE, triangle.n)):
+        triangle.add(torch.cat([table.inputs[block], table.targets[block]], 1).unsqueeze(0))
+    epsilon = table.inputs.new_tensor([torch.finfo(torch.float64).eps])
+    return triangle.solve(table.means is not None, epsilon, penalty)

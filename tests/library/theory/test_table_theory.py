@@ -65,7 +65,11 @@ def load(name):
 
 def prepared(name, standardize, bias, count, penalty):
     table = Table(*load(name), bias, standardize)
-    return table, table_spectral.Spectrum(table.features, table.targets, bias), table.n * penalty
+    return (
+        table,
+        table_spectral.TableSpectrum(table.features, table.targets, bias),
+        table.n * penalty,
+    )
 
 
 def rows_of(curve, metric="test_error"):

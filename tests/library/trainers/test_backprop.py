@@ -211,8 +211,9 @@ def test_float32_changes_a_curve_only_by_rounding(engine, inputs):
 def test_progress_is_reported_between_the_loads():
     job, shares = job_of(ERF, ERF, Backprop(), alphas=100, n=12), []
     streams = Streams(0, range(1), torch.device("cpu"), torch.float64)
-    with progress.heard_by(lambda share, of: shares.append(share)):
+    with progress.heard_by(shares.append):
         list(job.method.path(job.method.problem.source(streams, 1200)))
+    shares = np.cumsum(shares).tolist()
     assert shares == sorted(shares)
     assert shares[0] < 0.1 < 0.9 < shares[-1] <= 1
 

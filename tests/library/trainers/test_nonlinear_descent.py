@@ -109,20 +109,24 @@ def test_a_readout_with_a_bias_reaches_the_same_minimum(rng):
 
 
 @pytest.mark.parametrize(
-    ("student", "trainer", "method"),
+    ("student", "trainer", "solver"),
     [
         (Tanh(), Adaline(), "newton"),
-        (Tanh(), Adaline(max_steps=20_000), ""),
-        (Tanh(), Adaline(step_size=0.5), ""),
-        (Tanh(), Adaline(1e-4), ""),
-        (Tanh(), Adaline(solver="autograd"), ""),
-        (Tanh(), Adaline(optimizer=torch.optim.Adam), ""),
-        (Tanh(), EarlyStopping(), ""),
-        *((student, Adaline(), "") for student in (Linear(), ReLU(), PiecewiseLinear(), nn.GELU())),
+        (Tanh(), Adaline(max_steps=20_000), "plain steps"),
+        (Tanh(), Adaline(step_size=0.5), "plain steps"),
+        (Tanh(), Adaline(1e-4), "plain steps"),
+        (Tanh(), Adaline(solver="autograd"), "autograd"),
+        (Tanh(), Adaline(optimizer=torch.optim.Adam), "autograd"),
+        (Tanh(), EarlyStopping(), "plain steps"),
+        *(
+            (student, Adaline(), "plain steps")
+            for student in (ReLU(), PiecewiseLinear(), nn.GELU())
+        ),
+        (Linear(), Adaline(), "closed form"),
     ],
 )
-def test_newton_steps_serve_only_where_no_path_is_asked_for(student, trainer, method):
-    assert job_of(Tanh(), student, trainer, [2]).method.solver == method
+def test_newton_steps_serve_only_where_no_path_is_asked_for(student, trainer, solver):
+    assert job_of(Tanh(), student, trainer, [2]).method.solver == solver
 
 
 @pytest.mark.parametrize(

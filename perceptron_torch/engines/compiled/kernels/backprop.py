@@ -1,4 +1,4 @@
-"""The steps of `backprop.Descent`, compiled."""
+"""The steps of `backprop.BackpropSteps`, compiled."""
 
 import math
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from ...._base.quadrature import Array
-from ....solvers.backprop import BLOCK, Descent, Layers
+from ....solvers.backprop import BLOCK, BackpropSteps, Layers
 from ..unit import RecordedUnit
 from . import helper, kernel, signs, summing
 from .player import play
@@ -30,7 +30,7 @@ class _Work(NamedTuple):
 
 
 @dataclass(frozen=True)
-class CompiledDescent(Descent):
+class CompiledDescent(BackpropSteps):
     """With `fixed_axes`, it turns all further axes back after every `BLOCK`, as a chain does."""
 
     unit: RecordedUnit

@@ -13,7 +13,7 @@ from ....examples import Gaussian, Ising
 from ....examples.ising import packed_bits
 from ....problems.base import Examples
 from ....problems.committee import CommitteeSource
-from ....solvers.backprop import BLOCK, Descent, Layers
+from ....solvers.backprop import BLOCK, BackpropSteps, Layers
 from ...committees import CommitteeChain, ExplicitCommittees, long_block
 from ..unit import RecordedUnit
 from . import drawing_kernel, kernel, signs
@@ -21,7 +21,11 @@ from .backprop import CompiledDescent
 
 
 def compiled_committees(
-    source: CommitteeSource, descent: Descent, unit: RecordedUnit, has_weights: bool, *start: float
+    source: CommitteeSource,
+    descent: BackpropSteps,
+    unit: RecordedUnit,
+    has_weights: bool,
+    *start: float,
 ) -> ExplicitCommittees:
     steps = partial(CompiledDescent, **vars(descent), unit=unit)
     if not has_weights:

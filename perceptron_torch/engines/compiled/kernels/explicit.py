@@ -86,54 +86,75 @@ def _padded(weight: Tensor) -> Array:
 def _learn(
     tape: Tape, runs: _Runs, group: _Lanes, draws: Array, sines: Array, seen: int, scratch: Any
 ) -> None:
-    """One block of steps, each with its scheduled sine."""
-    rows, examples, words, mask, sizes, drawn, candidates = group
-    n, root = runs.n, runs.V.dtype.type(math.sqrt(runs.n))
-    h, x = rows[Row.FIELD.value], rows[Row.TEACHER_FIELD.value]
-    Q, R, F = rows[Row.Q.value], rows[Row.R.value], rows[tape.result]
-    is_query = len(candidates) > 1 or scratch is not None
+    """One block of steps, each with its scheduled sine, for one group of runs after the other."""
+    rows, sizes, n = group.rows, group.sizes, runs.n
+    Q, R = rows[Row.Q.value], rows[Row.R.value]
+    is_query = len(group.candidates) > 1 or scratch is not None
     for first in range(0, len(runs.V), len(sizes)):
         these = slice(first, first + len(sizes))
         V, teacher, generators = runs.V[these], runs.teacher[these], runs.generators[these]
-        lanes = len(V)
-        for k in range(lanes):
+        for k in range(len(V)):
             Q[k], R[k] = runs.Q[first + k], runs.R[first + k]
         for i in range(len(sines)):
-            now, last, now_as_words = examples[i & 1], examples[~i & 1], words[i & 1]
+            now, last = i & 1, ~i & 1
             is_measured = (seen + i) % MEASURE_EVERY == 0
-            if is_measured or is_query:
-                _catch_up(V, sizes, last)
+            if is_measured or is_query:  # both need the present weights
+                _catch_up(V, sizes, group.examples[last])
             if is_measured:
-                for k in range(lanes):
+                for k in range(len(V)):
                     Q[k], R[k] = signs.measure(V[k], teacher[k], n)
-            for k in range(lanes):
-                bits.draw(generators[k], drawn)
-                chosen = 0
-                if len(candidates) > 1:
-                    chosen = _least_sure(V[k], candidates, mask, now_as_words[k], now[k])
-                signs.unpack(candidates[chosen], mask, now_as_words[k])
-                if scratch is not None:
-                    queries.make_orthogonal(V[k], now[k], n, scratch)
-            for k in range(lanes):
-                own, teachers = signs.add_and_dot(V[k], sizes[k], last[k], teacher[k], now[k])
-                h[k], x[k] = own / n, teachers / root
-
-            load = (seen + i) / n
-            for k in range(lanes):
-                Q[k] = np.maximum(Q[k], TINY)
-            rows[Row.LOAD.value].fill(load)
+            _draw_examples(V, generators, group, now, n, scratch)
+            _take_fields(V, teacher, group, now, n)
+            rows[Row.LOAD.value].fill((seen + i) / n)
             rows[Row.SINE.value].fill(sines[i])
             for kind in range(len(draws)):
-                for k in range(lanes):
+                for k in range(len(V)):
                     rows[Row.DRAWS.value + kind, k] = draws[kind, first + k, i]
-            play(tape.code, rows, lanes)
-            for k in range(lanes):
-                sizes[k] = size = F[k]
-                Q[k] += 2 / n * size * (h[k] + size / 2)
-                R[k] += 1 / n * size * x[k]
-        _catch_up(V, sizes, examples[~len(sines) & 1])
-        for k in range(lanes):
+            _ask_the_rule(tape, group, len(V), n)
+        _catch_up(V, sizes, group.examples[~len(sines) & 1])
+        for k in range(len(V)):
             runs.Q[first + k], runs.R[first + k] = Q[k], R[k]
+
+
+@helper
+def _draw_examples(
+    V: Array, generators: Array, group: _Lanes, now: int, n: int, scratch: Any
+) -> None:
+    """Into `group.examples[now]`: a random one, the least sure of a pool, or an orthogonal one."""
+    candidates, examples, words = group.candidates, group.examples[now], group.words[now]
+    for k in range(len(V)):
+        bits.draw(generators[k], group.drawn)
+        chosen = 0
+        if len(candidates) > 1:
+            chosen = _least_sure(V[k], candidates, group.mask, words[k], examples[k])
+        signs.unpack(candidates[chosen], group.mask, words[k])
+        if scratch is not None:
+            queries.make_orthogonal(V[k], examples[k], n, scratch)
+
+
+@helper
+def _take_fields(V: Array, teacher: Array, group: _Lanes, now: int, n: int) -> None:
+    """The step that waits is taken in the same pass over the weights."""
+    h, x = group.rows[Row.FIELD.value], group.rows[Row.TEACHER_FIELD.value]
+    examples, last, root = group.examples[now], group.examples[1 - now], V.dtype.type(math.sqrt(n))
+    for k in range(len(V)):
+        own, teachers = signs.add_and_dot(V[k], group.sizes[k], last[k], teacher[k], examples[k])
+        h[k], x[k] = own / n, teachers / root
+
+
+@helper
+def _ask_the_rule(tape: Tape, group: _Lanes, lanes: int, n: int) -> None:
+    """Q and R follow its step at once, and the weights with the next example."""
+    rows = group.rows
+    h, x = rows[Row.FIELD.value], rows[Row.TEACHER_FIELD.value]
+    Q, R, F = rows[Row.Q.value], rows[Row.R.value], rows[tape.result]
+    for k in range(lanes):
+        Q[k] = np.maximum(Q[k], TINY)
+    play(tape.code, rows, lanes)
+    for k in range(lanes):
+        group.sizes[k] = size = F[k]
+        Q[k] += 2 / n * size * (h[k] + size / 2)
+        R[k] += 1 / n * size * x[k]
 
 
 @helper
