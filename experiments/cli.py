@@ -3,19 +3,18 @@
 A command is imported when it is needed, so that help and config errors answer without torch.
 """
 
+import importlib
 import io
 import sys
 from collections.abc import Callable
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any
 
 from .commands.reproduce import reproduce
 from .config.errors import exit_on_bad_input
-from .config.launch import Handlers, SweepJob, launch
+from .config.launch import Handlers, launch
 from .config.schema import CONF_DIR, GROUPS
 from .errors import UsageError, unknown
-from .request import Request
 from .start_up import importing
 
 USAGE = """\
@@ -34,9 +33,10 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     command, *arguments = sys.argv[1:] or ["--help"]
+    sweep = _later("sweep", "open_sweep"), _later("sweep", "run_job")
     commands: dict[str, Callable[[list[str]], None]] = {
-        "run": lambda rest: launch("run", rest, Handlers(_run, _open_sweep, _run_job)),
-        "theory": lambda rest: launch("theory", rest, Handlers(_theory)),
+        "run": lambda rest: launch("run", rest, Handlers(_later("run", "run_and_show"), *sweep)),
+        "theory": lambda rest: launch("theory", rest, Handlers(_later("theory", "write_theory"))),
         "report": _report,
         "reproduce": reproduce,
         "list": _list,
@@ -51,32 +51,15 @@ def main() -> None:
             raise UsageError(unknown(f"command {command}", command, commands))
 
 
-def _run(requests: list[Request]) -> None:
-    with importing():
-        from .commands.run import run_and_show
+def _later(command: str, function: str) -> Callable[..., Any]:
+    """A function of `commands/`, which is imported only when it is called."""
 
-    run_and_show(*requests)
+    def call(*arguments: Any) -> Any:
+        with importing():
+            module = importlib.import_module(f".commands.{command}", "experiments")
+        return getattr(module, function)(*arguments)
 
-
-def _open_sweep(*arguments: Any) -> AbstractContextManager[None]:
-    with importing():
-        from .commands.sweep import open_sweep
-
-    return open_sweep(*arguments)
-
-
-def _run_job(job: SweepJob) -> None:
-    with importing():
-        from .commands.sweep import run_job
-
-    run_job(job)
-
-
-def _theory(requests: list[Request]) -> None:
-    with importing():
-        from .commands.theory import write_theory
-
-    write_theory(requests)
+    return call
 
 
 def _report(arguments: list[str]) -> None:
@@ -84,10 +67,7 @@ def _report(arguments: list[str]) -> None:
     folders = [Path(argument) for argument in arguments if not argument.startswith("out=")]
     if not folders or "" in outs:
         raise UsageError("name the folders to report: report DIR... [out=DIR]")
-    with importing():
-        from .commands.report import report_command
-
-    report_command(folders, Path(outs[-1]).expanduser() if outs else None)
+    _later("report", "report_command")(folders, Path(outs[-1]).expanduser() if outs else None)
 
 
 def _list(arguments: list[str]) -> None:

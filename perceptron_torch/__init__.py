@@ -4,14 +4,13 @@ Public are the names in `__all__`, here and in `activations`, `examples`, `losse
 `rules`, `selection`, `trainers` and `training`.
 """
 
-from ._base.checks import SettingError
+from ._base import SettingError
 from .curves.curve import Curve
 from .curves.of_table import data_curve
 from .curves.with_teacher import learning_curve, predicted_curve
 from .methods.overlays import Prediction, overlay
-from .networks.committee import Committee
-from .networks.perceptron import Readout, Student, Teacher, upgrade_state_dict
-from .problems.setting import Setting
+from .networks import Committee, Readout, Student, Teacher, upgrade_state_dict
+from .problems import Setting
 from .results.views.plotting import plot
 
 __all__ = [

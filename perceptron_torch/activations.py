@@ -20,11 +20,7 @@ Activation = Callable[[Tensor], Tensor]
 
 
 class WithGain(nn.Module):
-    """An activation g(γh).
-
-    Args:
-        gain: γ, from 1e-6 to 1e6.
-    """
+    """An activation g(γh), with a `gain` γ from 1e-6 to 1e6."""
 
     def __init__(self, gain: float = 1.0) -> None:
         super().__init__()
@@ -32,19 +28,11 @@ class WithGain(nn.Module):
         self.gain = float(gain)
 
     def forward(self, field: Tensor) -> Tensor:
-        """g(h), elementwise.
-
-        Args:
-            field: h, of any shape.
-        """
+        """g(h), for a `field` h of any shape."""
         raise NotImplementedError
 
     def inverse(self, output: Tensor) -> Tensor:
-        """The field that gives the output, elementwise.
-
-        Args:
-            output: g(h), of any shape.
-        """
+        """The field that gives each `output`."""
         raise NotImplementedError
 
     def extra_repr(self) -> str:

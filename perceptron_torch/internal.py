@@ -1,9 +1,8 @@
 """All that the command line takes from the library beyond its public names. It may change."""
 
 # ruff: noqa: F401
-from ._base import checks
+from ._base import Array, PiecewiseSmooth, checks
 from ._base.loads import parse_loads
-from ._base.quadrature import Array, PiecewiseSmooth
 from ._base.quantities import (
     EFFECTIVE_LOAD,
     EXAMPLES,
@@ -20,10 +19,8 @@ from .activations import Activation
 from .curves.with_teacher import predicted_rows
 from .methods.context import RunContext
 from .methods.stepwise import Stepwise
-from .problems import choose_problem
-from .problems.base import Problem
+from .problems import Problem, Table, choose_problem
 from .problems.table.common import require_size, some
-from .problems.table.problem import Table
 from .results.advice import advice
 from .results.averages import GEOMETRIC_MEAN, gaps, linearised, mean_and_error, statistic
 from .results.info import COMPILED, EAGER, CurveInfo

@@ -24,12 +24,7 @@ class _Elementwise(nn.Module):
         super().__init__()
 
     def forward(self, field: Tensor, label: Tensor) -> Tensor:
-        """Each example's loss. Take its `mean()` to train in a loop.
-
-        Args:
-            field: h, of any shape, such as `student.field(inputs)`.
-            label: y, of the same shape.
-        """
+        """Each example's loss, for a `field` h and a `label` y of one shape."""
         if field.shape != label.shape and label.ndim and field.ndim:
             raise checks.SettingError(
                 f"the field has shape {list(field.shape)} and the label {list(label.shape)}: "
@@ -91,11 +86,7 @@ class Absolute(_Elementwise):
 
 
 class Huber(_Elementwise):
-    """½r² for r = h − y up to |r| = δ, and δ|r| − ½δ² beyond.
-
-    Args:
-        delta: δ, in the labels' units.
-    """
+    """½r² for r = h − y up to |r| = δ, and δ|r| − ½δ² beyond. `delta` is δ, in the units of y."""
 
     def __init__(self, delta: float = 1.0) -> None:
         super().__init__()

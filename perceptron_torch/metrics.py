@@ -6,12 +6,13 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from ._base.checks import SettingError
-from ._base.devices import in_float64, like
-from ._base.quadrature import PiecewiseSmooth
+from ._base import PiecewiseSmooth, SettingError, in_float64
+from ._base.arrays import as_numpy
+from ._base.devices import like
 from .activations import frozen_copy, gives_signs, keeps_the_sign
-from .networks.committee import Committee
-from .networks.perceptron import Perceptron, Readout, require_plain
+from .networks import Committee, Readout
+from .networks.perceptron import Perceptron
+from .networks.plain import require_plain
 from .theory import generalization
 from .theory.committee import networks
 
@@ -178,10 +179,9 @@ def _activations(teacher: Network, student: Network) -> tuple[nn.Module, nn.Modu
 def _integral(
     teacher: Network, student: Network, g_teacher: PiecewiseSmooth, g: PiecewiseSmooth
 ) -> Tensor:
-    R, D = (value.cpu().numpy() for value in _geometry(teacher, student))
-    norm = (
-        in_float64(_whitened(teacher, student)[0].detach()).square().mean(-1).sqrt().cpu().numpy()
-    )
+    R, D = map(as_numpy, _geometry(teacher, student))
+    taught, _ = _whitened(teacher, student)
+    norm = as_numpy(in_float64(taught.detach()).square().mean(-1).sqrt())
     error = generalization.generalization_error(g_teacher, g, R, D, norm)
     return like(torch.as_tensor(error), student.weight)
 

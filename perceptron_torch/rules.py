@@ -159,11 +159,7 @@ class _WithRate(Rule):
 
 @dataclass
 class Hebb(_WithRate):
-    """F = ησ: every example counts the same.
-
-    Args:
-        lr: The learning rate η, which here only scales the weights.
-    """
+    """F = ησ: every example counts the same. The learning rate `lr`, η, only scales W."""
 
     def __call__(self, field: Tensor, label: Tensor, state: State) -> Tensor:
         return self.lr * label
@@ -185,11 +181,7 @@ class Perceptron(_WithRate):
 
 @dataclass
 class Adaline(_WithRate):
-    """F = η(σ − h).
-
-    Args:
-        lr: The learning rate η, stable below 2.
-    """
+    """F = η(σ − h), which is stable for a learning rate `lr`, η, below 2."""
 
     lr: float = 0.5
 

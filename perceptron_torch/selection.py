@@ -8,8 +8,8 @@ import scipy.special
 import torch
 from torch import Tensor
 
-from ._base import checks
-from ._base.quadrature import Array, ArrayFunction, normal_density
+from ._base import Array, checks, normal_density
+from ._base.quadrature import ArrayFunction
 
 __all__ = ["Orthogonal", "Pool", "Random"]
 

@@ -7,11 +7,11 @@ from typing import Any, Literal
 import torch
 from torch import Tensor, nn
 
-from ._base import checks
-from ._base.arrays import as_tensor, require_aligned
-from ._base.devices import in_float64, like
+from ._base import as_tensor, checks, in_float64
+from ._base.arrays import require_aligned
+from ._base.devices import like
 from .metrics import learning_error
-from .networks.perceptron import Readout, Student
+from .networks import Readout, Student
 from .rules import optimal_step, width_from_norm
 from .trainers import Pseudoinverse
 from .trainers._fitting import check_sign_labels
@@ -68,11 +68,7 @@ class StoppingCriterion:
         return cls(epsilon, least.item())
 
     def __call__(self, error: Tensor | float) -> bool:
-        """Whether to stop.
-
-        Args:
-            error: E_L, as a number or a scalar tensor.
-        """
+        """Whether to stop at this `error` E_L, a number or a scalar tensor."""
         value = float(error.detach() if isinstance(error, Tensor) else error)
         if not math.isfinite(value):
             raise checks.SettingError(f"the learning error is {value}: lower the learning rate")
@@ -106,12 +102,7 @@ class ExpectedStabilityLoss(nn.Module):
         self.width, self.flip, self.reduction = width, flip, reduction
 
     def forward(self, field: Tensor, label: Tensor) -> Tensor:
-        """The loss.
-
-        Args:
-            field: h, of any shape.
-            label: ±1, of the same shape.
-        """
+        """The loss, for a `field` h and a `label` ±1 of one shape."""
         if field.shape != label.shape:
             raise checks.SettingError(
                 f"labels have shape {list(label.shape)}: use the fields' {list(field.shape)}"

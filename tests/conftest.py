@@ -5,7 +5,7 @@ import pytest
 import torch
 from hypothesis import settings
 
-pytest.register_assert_rewrite("tests.helpers", "tests.library.tables")
+pytest.register_assert_rewrite("tests.helpers", "tests.library.problems.tables")
 settings.register_profile("seeded", derandomize=True, max_examples=15, deadline=None, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)  # the tests themselves run side by side

@@ -168,7 +168,8 @@ def test_every_public_argument_is_explained(module):
     for function, sources in public_callables(module):
         text = "\n".join(source.__doc__ or "" for source in sources)
         names = set(inspect.signature(function).parameters) - {"self"}
-        assert {name for name in names if f"    {name}: " not in text} == set(), function
+        named = re.findall(r"`(\w+)`", text) + re.findall(r"    (\w+): ", text)
+        assert names - set(named) == set(), function
 
 
 @pytest.mark.parametrize("module", PUBLIC)

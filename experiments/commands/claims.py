@@ -111,27 +111,20 @@ def sections(papers: dict[str, list[Claim]]) -> list[Section]:
 def batch_claims(presets: Presets, options: dict[str, Any]) -> Iterator[Claim]:
     linear = learning_curve(Linear(), Linear(), Pseudoinverse(), alphas=[0.5, 2], **options)
     yield _simulated("Linear teacher of gain 1, α = 0.5: E_G = ½(1 − α)", "0.25", linear, 0)
-    largest = max(
-        c.values("generalization_error")[:, c.alphas > 1].max() for c in presets["bko_fig2"]
-    )
-    yield Claim(
-        "tanh learns tanh: E_G = 0 above α = 1", "0", f"at most {largest:.1g}", largest < 1e-9
-    )
+    beyond = [c.values("generalization_error")[:, c.alphas > 1] for c in presets["bko_fig2"]]
+    most = max(errors.max() for errors in beyond)
+    yield Claim("tanh learns tanh: E_G = 0 above α = 1", "0", f"at most {most:.1g}", most < 1e-9)
     peak = presets["bko_fig1"][-1]
     errors = np.median(peak.values("generalization_error"), axis=0)
     at = peak.alphas[errors.argmax()]
-    yield Claim(
-        "A linear student's E_G peaks at α = 1",
-        "1",
-        f"median {errors.max():.3g} at α = {at:g}",
-        at == 1,
-    )
+    found = f"median {errors.max():.3g} at α = {at:g}"
+    yield Claim("A linear student's E_G peaks at α = 1", "1", found, at == 1)
     gain = realizable.critical_gain(lambda gain: PiecewiseSmooth.of(Tanh(gain)))
     yield _printed("E_G first rises above this teacher gain", "1.33", gain)
     for teacher_gain, printed in _PRINTED_TABLE.items():
         ours = restricted.optimum(PiecewiseSmooth.of(Tanh(teacher_gain)))
         holds = all(_matches(p, value, 0.5) for p, value in zip(printed, ours, strict=True))
-        text = f"TextTable I, teacher gain {teacher_gain:g}: γ_opt, x₀, threshold"
+        text = f"Table I, teacher gain {teacher_gain:g}: γ_opt, x₀, threshold"
         yield Claim(text, ", ".join(printed), ", ".join(map(number, ours)), holds)
 
     labels = Labels(PiecewiseSmooth.of(Tanh(5)))
@@ -144,23 +137,14 @@ def batch_claims(presets: Presets, options: dict[str, Any]) -> Iterator[Claim]:
 
     yield _printed("Gain 5: the asymptotic E_G", "0.112", moments.residual / 2)
     gap = np.abs(error([0.5, 2.0], 1e-4) / error([0.5, 2.0], 0) - 1).max()
-    yield Claim(
-        "ε = 0.0001 nearly gives the ε = 0 curve",
-        "nearly",
-        f"within {gap:.1%} at α = 0.5, 2",
-        gap < 0.1,
-    )
-    rise = np.diff(error(alphas, 0.1)).max()
-    yield Claim(
-        "ε = 0.1 removes the overfitting",
-        "no peak",
-        "E_G only falls" if rise <= 0 else "a peak",
-        rise <= 0,
-    )
+    found = f"within {gap:.1%} at α = 0.5, 2"
+    yield Claim("ε = 0.0001 nearly gives the ε = 0 curve", "nearly", found, gap < 0.1)
+    falls = np.diff(error(alphas, 0.1)).max() <= 0
+    found = "E_G only falls" if falls else "a peak"
+    yield Claim("ε = 0.1 removes the overfitting", "no peak", found, falls)
     ratio = error(1e6, 0.1) / error(1e6, 0)
-    yield Claim(
-        "ε = 0.1 nearly doubles the asymptotic E_G", "nearly 2", number(ratio, 3), 1.75 < ratio < 2
-    )
+    text = "ε = 0.1 nearly doubles the asymptotic E_G"
+    yield Claim(text, "nearly 2", number(ratio, 3), 1.75 < ratio < 2)
     one = np.array(1.0)
     a = ridge.a_of_penalty(one, ridge.optimal_penalty(labels, 1))
     best = float(ridge.learning_error(moments, one, a))
@@ -177,9 +161,8 @@ def online_claims(presets: Presets, iterated: Values, bayes: Values) -> Iterator
     gap = np.abs(norm - overlap).max()
     # 1/N is the size of one step, and so of the finite-size corrections.
     bound = 1 / optimal.info.n + 3 * np.nanmax([0, *mean_and_error(optimal.values("overlap"))[1]])
-    yield Claim(
-        "The norm follows the overlap, J = ρ", "J − ρ = 0", f"within {gap:.2g}", gap < bound
-    )
+    found = f"within {gap:.2g}"
+    yield Claim("The norm follows the overlap, J = ρ", "J − ρ = 0", found, gap < bound)
     lead = hebb.values("classification_error") - optimal.values("classification_error")
     yield _above("Expected stability beats Hebb: its lead at α = 10", "above 0", lead[:, -1], 0)
     yield _printed("One pass: α·e_g tends to", "0.44", 1e4 * predicted(Online(), 1e4))
@@ -219,6 +202,5 @@ def _simulated(text: str, printed: str, curve: Curve, load: int) -> Claim:
 
 def _above(text: str, printed: str, values: np.ndarray, bound: float) -> Claim:
     mean, sem = map(float, mean_and_error(values))
-    return Claim(
-        text, printed, with_error(mean, sem), mean > bound if abs(mean - bound) > 3 * sem else None
-    )
+    is_resolved = abs(mean - bound) > 3 * sem
+    return Claim(text, printed, with_error(mean, sem), mean > bound if is_resolved else None)

@@ -56,11 +56,9 @@ def write_report(
         if any(one.manifest for one in progress):
             findings.insert(0, "Some jobs are missing, so this answer may change.")
     findings += [f"Left out: {reason}." for reason in stored.left_out]
-    opening: list[Block] = (
-        [*findings] if stored.entries else ["Nothing has finished yet.", *findings]
-    )
-    title = f"Report on {', '.join(map(str, folders))}"
-    write_page(out, title, opening + [block for one in progress for block in one.blocks()], page)
+    opening: list[Block] = [] if stored.entries else ["Nothing has finished yet."]
+    opening += [*findings, *(block for one in progress for block in one.blocks())]
+    write_page(out, f"Report on {', '.join(map(str, folders))}", opening, page)
     return findings
 
 
@@ -80,10 +78,10 @@ def write_interim_report(sweep: Folder) -> None:
 def _analyse(stored: Stored, swept_keys: list[str], out: Folder) -> tuple[list[str], list[Section]]:
     jobs = labelled(stored.entries)
     curves = across_jobs.pool_seeds(jobs)
-    contests, (lines, without_line) = ranking.rank(jobs), sizes.extrapolate(curves)
+    comparisons, (lines, without_line) = ranking.rank(jobs), sizes.extrapolate(curves)
     all_rows = (
         Results(jobs).rows(),
-        ranking.rows_of(contests),
+        ranking.rows_of(comparisons),
         across_jobs.paired_differences(curves),
         [line.row for line in lines],
     )
@@ -95,13 +93,13 @@ def _analyse(stored: Stored, swept_keys: list[str], out: Folder) -> tuple[list[s
     leading = list(dict.fromkeys(shared_metrics(curves).values()))
     by_metric = sections.metric_sections(curves, leading, out)
     page = by_metric[: len(leading)]
-    page += [sections.ranking_section(contests)] if contests else []
+    page += [sections.ranking_section(comparisons)] if comparisons else []
     page += [sections.sizes_section(lines, without_line, out)] if lines or without_line else []
     if out.manifest["kind"] == "sweep":
         board.write_sweep_figure(out, {s.title: p.figure for s in page for p in s.pictures})
     page.append(Section("Verdicts", [verdicts.HOW_TO_READ, *verdicts.blocks(curves, leading)]))
     page += _preset_sections(stored, out) + by_metric[len(leading) :]
-    findings = answer.on_methods(contests) or _on_one_method(curves)
+    findings = answer.on_methods(comparisons) or _on_one_method(curves)
     return findings + answer.on_theory(curves) + answer.on_sizes(lines), page
 
 

@@ -27,7 +27,8 @@ class Outcome(NamedTuple):
     has_engines: bool  # to choose from
 
 
-def run_and_show(request: Request) -> None:
+def run_and_show(requests: list[Request]) -> None:
+    (request,) = requests
     with continuable(request.command, request.out):
         folder, entries, was_finished, device, has_engines = run(request)
     if was_finished:

@@ -72,10 +72,8 @@ def run_job(job: SweepJob) -> None:
     except Exception as error:
         if (reason := explain(error)) is None:
             traceback.print_exc()
-        result, shown = (
-            Status(name, FAILED, reason or f"{type(error).__name__}: {error}"),
-            FAILED,
-        )
+        result = Status(name, FAILED, reason or f"{type(error).__name__}: {error}")
+        shown = FAILED
     status.save_status(job.out, job.number, result)
     print(f"[{job.number + 1}/{len(plan)}] {name}: {shown}", flush=True)
 

@@ -36,11 +36,9 @@ def write_theory(requests: list[Request]) -> None:
         spec = type(spec)()  # a trajectory has no theory, so the learning curve stands in
     infos, theories = [job.info for job in jobs], [job.predict("auto") for job in jobs]
     predicted = list(theories[0].lines.get(THEORY, {}))
-    lead = (
-        infos[0].primary_metric
-        if infos[0].primary_metric in predicted or not predicted
-        else predicted[0]
-    )
+    lead = infos[0].primary_metric
+    if predicted and lead not in predicted:
+        lead = predicted[0]
     spec = dataclasses.replace(spec, x=own_axis(spec.x, infos), y=spec.y[:1] or [lead])
     axis = tables.common_axis(infos)
 
@@ -81,13 +79,7 @@ def write_theory(requests: list[Request]) -> None:
         for kind in ("png", "pdf"):
             folder.write(f"theory.{kind}", figures.encode(figure, kind))
         folder.update(finished=True)
-    print(
-        TextTable(
-            [axis.symbol, spec.y[0], "curve", "label" * any(row[3] for row in shown)],
-            shown,
-            cut_short(len(shown), predicted_loads, "values", "theory.csv has all"),
-        ),
-        *dict.fromkeys(reasons),
-        sep="\n",
-    )
+    header = [axis.symbol, spec.y[0], "curve", "label" * any(row[3] for row in shown)]
+    note = cut_short(len(shown), predicted_loads, "values", "theory.csv has all")
+    print(TextTable(header, shown, note), *dict.fromkeys(reasons), sep="\n")
     print(f"\nFigure:  {first.out / 'theory.png'}\nResults: {first.out / 'theory.csv'}")

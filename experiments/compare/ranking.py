@@ -119,7 +119,7 @@ def rank(jobs: list[Entry]) -> list[Comparison]:
         for examples, methods in _methods_by_examples(group, metrics[group[0]])
     ]
     level = FALSE_ALARM / max(1, sum(math.comb(len(methods), 2) for *_, methods in fields))
-    contests = []
+    comparisons = []
     for setting, entry, examples, methods in fields:
         metric, info = metrics[entry], entry.curve.info
         standings = _standings(methods, metric, level)
@@ -127,16 +127,16 @@ def rank(jobs: list[Entry]) -> list[Comparison]:
         is_unfair = len(others) > 1 and any(m.is_informed for m in leaders(standings))
         uninformed = _standings(others, metric, level) if is_unfair else []
         alpha = examples / info.n
-        contests.append(
+        comparisons.append(
             Comparison(setting, metric, info.axis, alpha, examples, standings, uninformed)
         )
-    return contests
+    return comparisons
 
 
-def rows_of(contests: list[Comparison]) -> list[Row]:
+def rows_of(comparisons: list[Comparison]) -> list[Row]:
     """Those of against_best.csv."""
     rows = []
-    for comparison in contests:
+    for comparison in comparisons:
         for standing in comparison.standings:
             method = standing.method
             mean, sem = method.average

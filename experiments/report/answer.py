@@ -29,9 +29,9 @@ _MOST_OUTCOMES = 6
 _MOST_NAMES = 4
 
 
-def on_methods(contests: list[Comparison]) -> list[str]:
-    settings = by_setting(contests)
-    sentences = [_on_all_settings(contests, len(settings))] if len(settings) > 1 else []
+def on_methods(comparisons: list[Comparison]) -> list[str]:
+    settings = by_setting(comparisons)
+    sentences = [_on_all_settings(comparisons, len(settings))] if len(settings) > 1 else []
     for setting, own in itertools.islice(settings.items(), MOST_SETTINGS):
         opening = f"With {setting}: " if setting else ""
         sentences.append(opening + _outcomes(own, lambda comparison: comparison.standings))
@@ -45,9 +45,9 @@ def on_methods(contests: list[Comparison]) -> list[str]:
     return sentences
 
 
-def by_setting(contests: list[Comparison]) -> dict[str, list[Comparison]]:
+def by_setting(comparisons: list[Comparison]) -> dict[str, list[Comparison]]:
     settings: dict[str, list[Comparison]] = {}
-    for comparison in contests:
+    for comparison in comparisons:
         settings.setdefault(comparison.setting, []).append(comparison)
     return settings
 
@@ -111,39 +111,39 @@ def on_sizes(lines: list[Extrapolation]) -> list[str]:
     return [sentence + " Terms in 1/N² can move a limit; larger sizes tell." * bool(apart)]
 
 
-def _on_all_settings(contests: list[Comparison], settings: int) -> str:
-    firsts = [leaders(comparison.standings) for comparison in contests]
+def _on_all_settings(comparisons: list[Comparison], settings: int) -> str:
+    firsts = [leaders(comparison.standings) for comparison in comparisons]
     wins = Counter(name_of(first[0]) for first in firsts if len(first) == 1)
     parts = [f"{name} is best at {count}" for name, count in wins.most_common(_MOST_NAMES)]
     if others := sum(count for _, count in wins.most_common()[_MOST_NAMES:]):
         parts.append(f"other methods are best at {others}")
-    if ties := len(contests) - wins.total():
+    if ties := len(comparisons) - wins.total():
         parts.append(f"the best methods tie at {ties}")
-    return f"Of {len(contests)} loads in {settings} settings, {_joined(parts)}."
+    return f"Of {len(comparisons)} loads in {settings} settings, {_joined(parts)}."
 
 
 def _outcomes(
-    contests: list[Comparison],
+    comparisons: list[Comparison],
     standings_of: Callable[[Comparison], list[Standing]],
     among: list[Comparison] | None = None,
 ) -> str:
     """A sentence or two for each winner or tie, with its loads."""
     outcomes: dict[tuple[str, ...], list[Comparison]] = {}
-    for comparison in contests:
+    for comparison in comparisons:
         names = sorted(map(name_of, leaders(standings_of(comparison))))
         outcomes.setdefault(tuple(names), []).append(comparison)
     winners_first = sorted(outcomes.items(), key=lambda item: (len(item[0]) > 1, -len(item[1])))
     sentences = []
     for first, own in winners_first[:_MOST_OUTCOMES]:
-        where, standings = _loads(own, among or contests), [standings_of(c) for c in own]
+        where, standings = _loads(own, among or comparisons), [standings_of(c) for c in own]
         if len(first) == 1:
             sentences.append(f"{first[0]} is best at {where}. {_lead(own[0].metric, standings)}")
         else:
             sentences.append(f"At {where}, {_listed(first)} tie for the lead.")
     if rest := sum(len(own) for _, own in winners_first[_MOST_OUTCOMES:]):
         sentences.append(f"For the other {counted(rest, 'load')}, see against_best.csv.")
-    if stuck := [c for c in contests if any(s.method.unconverged for s in standings_of(c))]:
-        sentences.append(f"At {_loads(stuck, among or contests)}, some runs did not converge.")
+    if stuck := [c for c in comparisons if any(s.method.unconverged for s in standings_of(c))]:
+        sentences.append(f"At {_loads(stuck, among or comparisons)}, some runs did not converge.")
     return " ".join(sentences)
 
 

@@ -109,11 +109,9 @@ def _spec(entries: list[Entry], metric: str) -> FigureSpec:
     return FigureSpec(y=[metric])
 
 
-def ranking_section(contests: list[Comparison]) -> Section:
-    section, settings = (
-        Section("Against the best", [_HOW_METHODS_COMPARE]),
-        answer.by_setting(contests),
-    )
+def ranking_section(comparisons: list[Comparison]) -> Section:
+    section = Section("Against the best", [_HOW_METHODS_COMPARE])
+    settings = answer.by_setting(comparisons)
     for setting, own in itertools.islice(settings.items(), answer.MOST_SETTINGS):
         caption = f"{own[0].metric}, with {setting}:" if setting else f"{own[0].metric}:"
         section.blocks += [caption, _ranking_table(own)]
@@ -123,11 +121,11 @@ def ranking_section(contests: list[Comparison]) -> Section:
     return section
 
 
-def _ranking_table(contests: list[Comparison]) -> TextTable:
-    methods = max(len(comparison.standings) for comparison in contests)
-    loads = spread(len(contests), MOST_ROWS // min(methods, _MOST_METHODS))
+def _ranking_table(comparisons: list[Comparison]) -> TextTable:
+    methods = max(len(comparison.standings) for comparison in comparisons)
+    loads = spread(len(comparisons), MOST_ROWS // min(methods, _MOST_METHODS))
     rows = []
-    for comparison in (contests[i] for i in loads):
+    for comparison in (comparisons[i] for i in loads):
         for rank, standing in enumerate(comparison.standings[:_MOST_METHODS]):
             mean, sem = standing.method.average
             value = with_error(mean, or_none(sem))
@@ -137,13 +135,13 @@ def _ranking_table(contests: list[Comparison]) -> TextTable:
             name = answer.name_of(standing.method, in_a_sentence=False)
             rows.append([place, name, value, _behind(standing, rank)])
     notes = [
-        cut_short(len(loads), len(contests), "loads", _ALL_STANDINGS),
+        cut_short(len(loads), len(comparisons), "loads", _ALL_STANDINGS),
         cut_short(
             min(methods, _MOST_METHODS), methods, "methods, the best at each load,", _ALL_STANDINGS
         ),
     ]
-    statistic = " or ".join(dict.fromkeys(c.standings[0].method.statistic for c in contests))
-    header = [contests[0].axis.symbol, "method", statistic, "behind the best by"]
+    statistic = " or ".join(dict.fromkeys(c.standings[0].method.statistic for c in comparisons))
+    header = [comparisons[0].axis.symbol, "method", statistic, "behind the best by"]
     return TextTable(header, rows, " ".join(filter(None, notes)))
 
 

@@ -63,7 +63,7 @@ def short_tables(curve: Curve, most: int = 8, drawn: Sequence[str] = ()) -> str:
 
 
 def facts_table(labels: Sequence[str], curves: Sequence[Curve]) -> TextTable | None:
-    """What the theory says of a whole curve, such as a column of the paper's TextTable I."""
+    """What the theory says of a whole curve, such as a column of the paper's Table I."""
     names = list(dict.fromkeys(name for curve in curves for name in curve.theory.facts))
     rows = [
         [label, *(number(curve.theory.facts.get(name), 5) for name in names)]

@@ -48,3 +48,12 @@ def matching(activation: nn.Module, weight: Tensor) -> nn.Module:
     if all((t.dtype, t.device) == (weight.dtype, weight.device) for t in own):
         return activation
     return copy.deepcopy(activation).to(weight.device, weight.dtype)
+
+
+def as_linear(weight: Tensor, bias: Tensor | None) -> nn.Linear:
+    outputs, n = weight.shape
+    linear = nn.Linear(n, outputs, bias=bias is not None, device="meta")
+    linear.weight = nn.Parameter(weight.detach() / math.sqrt(n))
+    if bias is not None:
+        linear.bias = nn.Parameter(bias.detach().clone())
+    return linear

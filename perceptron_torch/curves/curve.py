@@ -11,8 +11,7 @@ from .._base.loads import example_counts, parse_loads
 from .._base.quantities import EXAMPLES
 from ..activations import Activation, frozen_copy
 from ..examples.correlated import Spectrum
-from ..networks.committee import Committee
-from ..networks.perceptron import Student, Teacher, readout_of
+from ..networks import Committee, Student, Teacher, readout_of
 from ..results.info import CurveInfo
 from ..results.record import Record
 from ..results.theory import Theory
@@ -37,11 +36,7 @@ class Curve(Record):
     structure: Any = None  # as `Problem.structure`
 
     def summary(self, metric: str | None = None) -> str:
-        """The setting, one metric with its theory and verdict, how to decide more, and the notes.
-
-        Args:
-            metric: One of `metrics`; by default the leading one.
-        """
+        """The setting, a `metric` (by default the leading one) with its verdicts, and the notes."""
         return summary_of(self, self.metrics[0] if metric is None else metric)
 
     def plot(

@@ -6,9 +6,9 @@ import torch
 
 from .._base.loads import Loads
 from ..methods.context import RunContext
-from ..problems.table.problem import Table
+from ..problems import Table
 from ..simulation.jobs import Job
-from ..trainers.base import Trainer
+from ..trainers import Trainer
 from .curve import Curve
 from .running import curve_of
 

@@ -9,17 +9,14 @@ import sys
 from types import ModuleType
 from typing import Any
 
+from .. import networks
 from .._base import checks
 from ..methods.context import RunContext
-from ..networks import committee, perceptron
-from ..problems import choose_problem, setting
-from ..problems.base import Problem
-from ..problems.setting import Setting
-from ..problems.table.problem import Table
+from ..problems import Problem, Setting, Table, choose_problem, setting
 from ..results.theory import Theory
 from ..simulation.jobs import Job
 
-_MOVED = {"perceptron": perceptron, "committee": committee, "setting": setting, "_checks": checks}
+_MOVED = {"perceptron": networks, "committee": networks, "setting": setting, "_checks": checks}
 _GONE = """jobs predictions quantities simulation.job solvers.stepping convexity.derivatives
 convexity.function convexity.section convexity.shapes solvers.compiled.step solvers.compiled.tape
 solvers.compiled.unit solvers.compiled.sweep_step trainers.on_tables trainers.risk_on_tables

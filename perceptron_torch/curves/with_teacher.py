@@ -11,12 +11,11 @@ from ..activations import Activation
 from ..examples.base import Inputs
 from ..methods.context import RunContext
 from ..methods.predict import predict
-from ..problems import choose_problem
-from ..problems.setting import Setting
+from ..problems import Setting, choose_problem
 from ..results.rows import or_none
 from ..results.theory import THEORY, Theory
 from ..simulation.jobs import Job
-from ..trainers.base import Trainer
+from ..trainers import Trainer
 from .curve import Curve
 from .running import curve_of
 

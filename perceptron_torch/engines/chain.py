@@ -14,9 +14,9 @@ import math
 import torch
 from torch import Tensor
 
-from .._base.streams import Purpose
+from .._base import Purpose
 from ..metrics import OrderParameters
-from ..problems.planted import TeacherSource
+from ..problems import TeacherSource
 from ..rules import State
 from ..selection import Selection, is_random
 from ..solvers.online import TINY, BoundRule

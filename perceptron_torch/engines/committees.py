@@ -7,11 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._base import progress
-from .._base.quadrature import Array
-from .._base.streams import Purpose, Stream
-from ..problems.base import Examples
-from ..problems.committee import CommitteeSource, orthonormal
+from .._base import Array, Purpose, progress
+from .._base.streams import Stream
+from ..problems import CommitteeSource, Examples
+from ..problems.committee import orthonormal
 from ..solvers.backprop import BLOCK, BackpropSteps, Layers
 
 INITIAL_NORM = 0.5  # √Q of every unit

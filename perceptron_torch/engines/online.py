@@ -7,12 +7,11 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from .._base import progress
+from .._base import Purpose, on_sphere, progress
 from .._base.checks import refuse
-from .._base.streams import Purpose
-from .._base.weights import on_sphere
 from ..metrics import OrderParameters
-from ..problems.planted import TeacherExamples, TeacherSource
+from ..problems import TeacherSource
+from ..problems.planted import TeacherExamples
 from ..rules import Rule, takes_fields
 from ..selection import Selection, has_own_choose, is_random
 from ..solvers.online import BLOCK, BoundRule, Learner

@@ -1,10 +1,11 @@
 """What a distribution of inputs provides."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
-from .._base import checks
-from .._base.streams import Purpose, Streams
+from .._base import Purpose, Streams, checks
 
 
 class Inputs:
@@ -27,6 +28,12 @@ class Inputs:
             device: Where the result lives.
             dtype: Of the result; by default torch's.
         """
+        home = device if generator is None else generator.device  # it works only on its own
+        dtype = dtype or torch.get_default_dtype()
+        return self._draw(shape, dtype, generator=generator, device=home).to(device, dtype)
+
+    def _draw(self, shape: tuple[int, ...], dtype: torch.dtype, **where: Any) -> Tensor:
+        """`where` is the generator and the device."""
         raise NotImplementedError
 
     def next_inputs(
@@ -52,13 +59,6 @@ class White(Inputs):
     A new kind writes `sample` and `next_inputs`. The margins allow for tails no heavier than a
     Gaussian's, so sparse or heavy-tailed inputs get no verdict.
     """
-
-
-def home_of(
-    generator: torch.Generator | None, device: torch.device | str | None
-) -> torch.device | str | None:
-    """Where to draw: a generator works only on its own device."""
-    return device if generator is None else generator.device
 
 
 def is_as_its_class_draws(inputs: Inputs) -> bool:

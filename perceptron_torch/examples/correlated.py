@@ -6,11 +6,9 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from .._base import checks
-from .._base.arrays import as_tensor, epsilon_of
-from .._base.streams import Purpose, Streams
+from .._base import Purpose, Streams, as_tensor, checks
+from .._base.arrays import epsilon_of
 from .base import Inputs
-from .gaussian import Gaussian
 
 _SMALLEST_EIGENVALUE = 1e-10  # relative to the largest; solvers resolve no more
 
@@ -40,15 +38,8 @@ class WithCovariance(Inputs):
         """For `n` inputs; refuses an `n` that does not fit."""
         raise NotImplementedError
 
-    def sample(
-        self,
-        *shape: int,
-        generator: torch.Generator | None = None,
-        device: torch.device | str | None = None,
-        dtype: torch.dtype | None = None,
-    ) -> Tensor:
-        white = Gaussian().sample(*shape, generator=generator, device=device, dtype=dtype)
-        return self.spectrum(shape[-1]).times_root(white)
+    def _draw(self, shape: tuple[int, ...], dtype: torch.dtype, **where: Any) -> Tensor:
+        return self.spectrum(shape[-1]).times_root(torch.randn(shape, dtype=dtype, **where))
 
     def next_inputs(
         self, streams: Streams, purpose: Purpose, count: int, n: int, into: Tensor | None = None

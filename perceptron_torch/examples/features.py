@@ -4,13 +4,13 @@ import copy
 import functools
 import math
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .._base import checks
-from .._base.weights import on_sphere
+from .._base import checks, on_sphere
 from ..activations import Activation, Erf, Function, Linear, Sign, Tanh, checked_copy
 from .base import Inputs
 from .gaussian import Gaussian
@@ -32,17 +32,12 @@ class FeatureMap(Inputs):
         """For `n` features; refuses an `n` that does not fit."""
         raise NotImplementedError
 
-    def sample(
-        self,
-        *shape: int,
-        generator: torch.Generator | None = None,
-        device: torch.device | str | None = None,
-        dtype: torch.dtype | None = None,
-    ) -> Tensor:
+    def _draw(self, shape: tuple[int, ...], dtype: torch.dtype, **where: Any) -> Tensor:
         *rows, n = shape
-        z = Gaussian().sample(*rows, self.dimension, generator=generator, dtype=torch.float64)
-        features = self.function(n, z.device)(z)
-        return features.to(dtype or torch.get_default_dtype()).to(device)
+        z = Gaussian().sample(
+            *rows, self.dimension, generator=where["generator"], dtype=torch.float64
+        )
+        return self.function(n, z.device)(z).to(dtype)
 
 
 class RandomFeatures(FeatureMap):

@@ -1,27 +1,21 @@
 """Standard normal inputs."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 
-from .._base.streams import Purpose, Streams
-from .base import White, home_of
+from .._base import Purpose, Streams
+from .base import White
 
 
 @dataclass(frozen=True)
 class Gaussian(White):
     """Each input is standard normal."""
 
-    def sample(
-        self,
-        *shape: int,
-        generator: torch.Generator | None = None,
-        device: torch.device | str | None = None,
-        dtype: torch.dtype | None = None,
-    ) -> Tensor:
-        home = home_of(generator, device)
-        return torch.randn(shape, generator=generator, dtype=dtype, device=home).to(device)
+    def _draw(self, shape: tuple[int, ...], dtype: torch.dtype, **where: Any) -> Tensor:
+        return torch.randn(shape, dtype=dtype, **where)
 
     def next_inputs(
         self, streams: Streams, purpose: Purpose, count: int, n: int, into: Tensor | None = None

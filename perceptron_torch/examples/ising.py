@@ -3,14 +3,14 @@
 import functools
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from .._base.quadrature import Array
-from .._base.streams import Purpose, Streams
-from .base import White, home_of
+from .._base import Array, Purpose, Streams
+from .base import White
 
 
 @dataclass(frozen=True)
@@ -23,15 +23,8 @@ class Ising(White):
 
     is_binary = True
 
-    def sample(
-        self,
-        *shape: int,
-        generator: torch.Generator | None = None,
-        device: torch.device | str | None = None,
-        dtype: torch.dtype | None = None,
-    ) -> Tensor:
-        bits = torch.randint(2, shape, generator=generator, device=home_of(generator, device))
-        return (2 * bits - 1).to(device, dtype or torch.get_default_dtype())
+    def _draw(self, shape: tuple[int, ...], dtype: torch.dtype, **where: Any) -> Tensor:
+        return 2 * torch.randint(2, shape, **where) - 1
 
     def next_inputs(
         self, streams: Streams, purpose: Purpose, count: int, n: int, into: Tensor | None = None

@@ -9,9 +9,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 
 from torch import Tensor
 
-from .._base import checks, progress
-from .._base.quadrature import Array
-from ..problems.base import Examples, Problem
+from .._base import Array, checks, progress
+from ..problems import Examples, Problem
 from ..results.info import COMPILED, STEP_LIMIT
 from ..rules import Rule
 from ..trainers import Trainer

@@ -2,14 +2,13 @@
 
 import numpy as np
 
-from .._base.quadrature import Array
+from .._base import Array
 from .._base.quantities import CLASSIFICATION_ERROR, GENERALIZATION_ERROR, OVERLAP, STOPPING_STEP
 from ..activations import Sign
-from ..problems.base import Examples, Source
-from ..problems.isotropic import Isotropic
+from ..problems import Examples, Isotropic, Source
 from ..solvers.message_passing import posterior_mean
 from ..theory import optimal
-from ..trainers.message_passing import MessagePassing
+from ..trainers import MessagePassing
 from .base import MemoryEstimate, Method, Snapshot, flip_notes, method_of
 from .overlays import Findings, Prediction, overlay_of
 

@@ -1,10 +1,8 @@
 """The theory of Gibbs learning (Bös, Kinzel & Opper, eqs. 26 to 30)."""
 
-from .._base.quadrature import Array
+from .._base import Array, Purpose
 from .._base.quantities import LEARNING_ERROR
-from .._base.streams import Purpose
-from ..problems.base import Examples, Source
-from ..problems.isotropic import Isotropic
+from ..problems import Examples, Isotropic, Source
 from ..solvers.metropolis import Sampler
 from ..theory import finite_size, gibbs, pseudoinverse, ridge
 from ..theory.labels import Moments

@@ -5,12 +5,11 @@ from collections.abc import Iterator
 
 import torch
 
-from .._base.quadrature import Array
+from .._base import Array
 from .._base.quantities import MISCLASSIFIED, STOPPING_STEP
-from ..engines.compiled.sweep_step import RecordedSweepStep
+from ..engines.compiled.steps import RecordedSweepStep
 from ..metrics import OrderParameters
-from ..problems.isotropic import Isotropic
-from ..problems.planted import TeacherSource
+from ..problems import Isotropic, TeacherSource
 from ..solvers.sweeps import TeacherView
 from ..trainers.iterated import Iterated, sweeper_of
 from .base import MemoryEstimate, Snapshot, Trace, Values, Work, flip_notes, method_of

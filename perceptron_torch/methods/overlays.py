@@ -7,9 +7,8 @@ from typing import Any, TypeVar
 
 from numpy.typing import ArrayLike
 
-from .._base.quadrature import Array
-from ..problems.base import Problem
-from ..problems.isotropic import Isotropic
+from .._base import Array
+from ..problems import Isotropic, Problem
 from ..trainers import Trainer
 from .base import Method, learns_as
 

@@ -8,15 +8,10 @@ from torch import Tensor
 
 from .._base import checks, progress
 from .._base.quantities import PENALTY, STOPPING_STEP
-from ..networks.perceptron import Readout, Student
-from ..problems.base import Examples, Problem, Source
-from ..problems.table.problem import Table
+from ..networks import Readout, Student
+from ..problems import Examples, Problem, Source, Table
+from ..trainers import Fit, Iterated, MessagePassing, Online, Restricted
 from ..trainers._fitting import require_number
-from ..trainers.base import Fit
-from ..trainers.iterated import Iterated
-from ..trainers.message_passing import MessagePassing
-from ..trainers.online import Online
-from ..trainers.restricted import Restricted
 from .base import MemoryEstimate, Method, Snapshot, Work, method_of
 
 

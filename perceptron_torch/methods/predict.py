@@ -6,10 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._base.checks import SettingError
-from .._base.quadrature import Array
+from .._base import Array, SettingError
 from .._base.quantities import metric_named
-from ..problems.base import Problem
+from ..problems import Problem
 from ..results import verdict
 from ..results.theory import THEORY, Theory
 from .base import Method

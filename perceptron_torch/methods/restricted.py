@@ -4,11 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .._base import checks
-from .._base.quadrature import Array
+from .._base import Array, checks
 from .._base.quantities import EFFECTIVE_GAIN, EFFECTIVE_LOAD, LEARNING_ERROR, THRESHOLD
-from ..problems.isotropic import Isotropic
-from ..problems.planted import TeacherSource
+from ..problems import Isotropic, TeacherSource
 from ..solvers.least_squares import nested
 from ..theory import finite_size
 from ..theory.restricted import Kept, optimum

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._base.quadrature import Array
-from ..problems.planted import Planted
+from .._base import Array
+from ..problems import Planted
 from ..theory import finite_size
 from ..theory.labels import Labels, Moments, residual_shortfall, slope_shortfall
 

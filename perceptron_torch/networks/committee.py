@@ -88,29 +88,17 @@ class Committee(nn.Module):
 
     @torch.no_grad()
     def reset_parameters(self, generator: torch.Generator | None = None) -> None:
-        """Draw a standard normal W, and set v to 1.
-
-        Args:
-            generator: By default torch's global one.
-        """
+        """Draw a standard normal W from the `generator` or torch's global one, and set v to 1."""
         self.weight.copy_(normal_like(self.weight, generator))
         self.output_weight.fill_(1)
 
     def field(self, inputs: Tensor) -> Tensor:
-        """h_i = W_i·S/√N, along a last axis of the units.
-
-        Args:
-            inputs: [..., N]; with `runs`, [runs, P, N].
-        """
+        """h_i = W_i·S/√N, [..., units], for `inputs` [..., N]; with runs, for [runs, P, N]."""
         require_input_shape(inputs, self.n, self.runs)
         return inputs @ (self.weight.mT / math.sqrt(self.n))
 
     def forward(self, inputs: Tensor) -> Tensor:
-        """y, of the inputs' shape without N.
-
-        Args:
-            inputs: As for `field`.
-        """
+        """y, of the shape of the `inputs` without N."""
         v = self.output_weight if self.runs is None else self.output_weight.unsqueeze(1)
         return (self.activation(self.field(inputs)) * v).sum(-1)
 

@@ -6,7 +6,7 @@ import scipy.special
 import torch
 from torch import Tensor, nn
 
-from .._base.checks import SettingError
+from .._base import SettingError
 from ..activations import Erf, Tanh, is_built_in, probe_fields
 
 _ALTERNATIVES = (

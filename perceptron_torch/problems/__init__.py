@@ -1,16 +1,19 @@
 """Learning problems: what is learnt, where the examples come from, and how it is scored."""
 
+# ruff: noqa: F401
 from .._base import checks
 from ..examples.base import White, is_as_its_class_draws
 from ..examples.correlated import WithCovariance
 from ..examples.features import FeatureMap
 from .anisotropic import Anisotropic
-from .base import Problem
-from .committee import TwoLayer
+from .base import Examples, Problem, Source
+from .committee import CommitteeSource, TwoLayer
 from .featured import Featured
 from .isotropic import Isotropic
+from .planted import Planted, TeacherSource
 from .sampled import Sampled
 from .setting import Setting
+from .table.problem import Table, TableSource
 
 _PROBLEMS = {White: Isotropic, WithCovariance: Anisotropic, FeatureMap: Featured}
 

@@ -10,8 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._base.quadrature import Array
-from .._base.streams import Purpose, Streams
+from .._base import Array, Purpose, Streams
 from ..examples.correlated import Spectrum, WithCovariance
 from ..metrics import OrderParameters
 from ..theory.generalization import linear_student_error

@@ -12,12 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .._base.quadrature import Array
+from .._base import Array, Streams, design_matrix
 from .._base.quantities import LOAD, Axis, Metric
-from .._base.streams import Streams
-from .._base.weights import design_matrix
 from ..activations import frozen_copy
-from ..networks.perceptron import Student
+from ..networks import Student
 from .setting import Setting
 
 _LOADS_AT_ONCE = 16  # whose learning errors come from one product
@@ -150,13 +148,9 @@ class Source(ABC):
         """Of those modules, in the form that this source scores."""
         return students[0].weight.detach()
 
-    def score(self, weights: Tensor) -> dict[str, Array]:
+    @abstractmethod
+    def score(self, weights: Tensor, counts: Sequence[int]) -> dict[str, Array]:
         """The problem's own metrics [runs, loads], for weights [runs, loads, N]."""
-        raise NotImplementedError
-
-    def scores(self, weights: Tensor, counts: Sequence[int]) -> dict[str, Array]:
-        """Write this in place of `score` where it matters how many examples were learnt."""
-        return self.score(weights)
 
     def score_on_test_set(self, weights: Tensor) -> dict[str, Tensor]:
         """The metrics that are estimated on further examples, if any."""

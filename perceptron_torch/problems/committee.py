@@ -14,11 +14,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._base import checks
-from .._base.arrays import as_numpy
-from .._base.quadrature import Array
+from .._base import Array, Purpose, Streams, as_numpy, checks
 from .._base.quantities import GENERALIZATION_ERROR, TEST_ERROR, Metric, entry
-from .._base.streams import Purpose, Streams
 from ..activations import frozen_copy
 from ..networks.perceptron import MAX_SIZE
 from ..theory.committee.error import generalization_error
@@ -113,7 +110,7 @@ class CommitteeSource(Source):
         """The next noisy labels [runs, count], from float64 fields [runs, count, M]."""
         return with_noise(self.teacher(teacher_fields).sum(-1), self.problem, self.streams)[0]
 
-    def score(self, weights: Tensor) -> dict[str, Array]:
+    def score(self, weights: Tensor, counts: Sequence[int]) -> dict[str, Array]:
         """For weights [runs, loads, K, N + 1]."""
         W, v = _layers(weights.double())
         Q, R = W @ W.mT / self.n, W @ self.teacher_weight.double().mT.unsqueeze(1) / self.n

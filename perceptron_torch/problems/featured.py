@@ -9,11 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._base import checks
-from .._base.quadrature import Array, PiecewiseSmooth
+from .._base import Array, PiecewiseSmooth, Purpose, Streams, checks, field_of, on_sphere
 from .._base.quantities import Metric
-from .._base.streams import Purpose, Streams
-from .._base.weights import field_of, on_sphere
 from ..examples.features import FeatureMap, RandomFeatures
 from ..theory import features, finite_size
 from ..theory.spectral import LinearFit, Modes
@@ -63,10 +60,8 @@ class Featured(ScoredByTesting, WithModes):
         teachers = rng.standard_normal((_TEACHERS, inputs.dimension))
         teachers /= np.linalg.norm(teachers, axis=1, keepdims=True)
         if type(inputs) is RandomFeatures:
-            directions, activation = (
-                inputs.directions(self.n).numpy(),
-                PiecewiseSmooth.of(inputs.activation),
-            )
+            directions = inputs.directions(self.n).numpy()
+            activation = PiecewiseSmooth.of(inputs.activation)
             moments = features.random_feature_moments(
                 directions, activation, teachers, self.teacher_profile
             )

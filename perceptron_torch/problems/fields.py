@@ -12,8 +12,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import nn
 
-from .._base.arrays import as_numpy
-from .._base.quadrature import Array, PiecewiseSmooth
+from .._base import Array, PiecewiseSmooth, as_numpy
 from .._base.quantities import (
     CLASSIFICATION_ERROR,
     GENERALIZATION_ERROR,

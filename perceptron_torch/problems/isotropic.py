@@ -3,9 +3,8 @@
 import numpy as np
 import torch
 
-from .._base.quadrature import Array
+from .._base import Array, Purpose, Streams
 from .._base.quantities import Metric
-from .._base.streams import Purpose, Streams
 from ..examples import Gaussian, Ising
 from ..examples.base import White
 from ..theory import finite_size

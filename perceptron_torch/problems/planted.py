@@ -8,9 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._base import checks
-from .._base.arrays import as_numpy
-from .._base.quadrature import Array
+from .._base import Array, Purpose, Streams, as_numpy, checks, field_of, on_sphere
 from .._base.quantities import (
     CLASSIFICATION_ERROR,
     GENERALIZATION_ERROR,
@@ -18,8 +16,6 @@ from .._base.quantities import (
     TEST_MISCLASSIFIED,
     Metric,
 )
-from .._base.streams import Purpose, Streams
-from .._base.weights import field_of, on_sphere
 from ..activations import (
     Sign,
     differ_only_in_gain,
@@ -180,7 +176,7 @@ class TeacherSource(Source):
         """The errors [runs, K] of the first runs' weights [runs, K, N] on their way."""
         return self.problem.errors_along(self.measure(weights))
 
-    def score(self, weights: Tensor) -> dict[str, Array]:
+    def score(self, weights: Tensor, counts: Sequence[int]) -> dict[str, Array]:
         return self.problem.metrics_at(*map(as_numpy, self.measure(weights)))
 
     def score_on_test_set(self, weights: Tensor) -> dict[str, Tensor]:

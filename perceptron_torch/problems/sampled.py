@@ -3,17 +3,15 @@
 import inspect
 import math
 import threading
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from .._base import checks
-from .._base.arrays import as_tensor, epsilon_of
-from .._base.quadrature import Array
+from .._base import Array, Purpose, Streams, as_tensor, checks, field_of
+from .._base.arrays import epsilon_of
 from .._base.quantities import TEST_ERROR, TEST_MISCLASSIFIED, Metric
-from .._base.streams import Purpose, Streams
-from .._base.weights import field_of
 from ..activations import Sign, gives_signs
 from .planted import Planted, TeacherExamples, TeacherSource
 from .setting import Setting
@@ -44,7 +42,7 @@ class TestingSource(TeacherSource):
         super().__init__(problem, streams, count)
         self.counts_mistakes = gives_signs(problem.teacher) or gives_signs(problem.student)
 
-    def score(self, weights: Tensor) -> dict[str, Array]:
+    def score(self, weights: Tensor, counts: Sequence[int]) -> dict[str, Array]:
         return {}
 
     def errors_along(self, weights: Tensor) -> dict[str, Array]:

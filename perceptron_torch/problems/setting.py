@@ -5,8 +5,7 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .._base import checks
-from .._base.quadrature import Array
+from .._base import Array, checks
 from ..activations import checked_copy
 from ..examples import Gaussian, Ising
 from ..networks.perceptron import MAX_SIZE

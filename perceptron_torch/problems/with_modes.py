@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from .._base import checks
-from .._base.quadrature import Array
+from .._base import Array, checks
 from .._base.quantities import Metric
 from ..theory import finite_size, spectral, spectral_descent
 from ..theory.spectral import LinearFit

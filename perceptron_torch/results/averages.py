@@ -5,7 +5,7 @@ import math
 import numpy as np
 import scipy.special
 
-from .._base.quadrature import Array
+from .._base import Array
 
 MEAN, GEOMETRIC_MEAN = "mean", "geometric mean"
 

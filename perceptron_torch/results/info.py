@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.quadrature import Array
+from .._base import Array
 from .._base.quantities import EXAMPLES, LOAD, Axis
 from .averages import GEOMETRIC_MEAN
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from .._base import checks
-from .._base.quadrature import Array
+from .._base import Array, checks
 from .info import COMPILED, EAGER, CurveInfo
 from .rows import judged_rows
 from .scatter import scatter_notes
@@ -67,11 +66,7 @@ class Record:
         return self.prediction() if callable(self.prediction) else self.prediction
 
     def values(self, metric: str) -> Array:
-        """Each run's value at each load: [runs, loads].
-
-        Args:
-            metric: One of `metrics`.
-        """
+        """Each run's value of one `metric` of `metrics`, at each load: [runs, loads]."""
         checks.one_of("metric", metric, *self.metrics)
         return self.arrays[f"metric/{metric}"]
 

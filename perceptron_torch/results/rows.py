@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._base.quadrature import Array
+from .._base import Array
 from .._base.quantities import EXAMPLES, TEST_ERROR, TEST_MISCLASSIFIED
 from ..theory.finite_size import bias_of_wide_scatter
 from .averages import mean_and_error, statistic

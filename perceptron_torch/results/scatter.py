@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._base.quadrature import Array
+from .._base import Array
 from .._base.quantities import (
     CLASSIFICATION_ERROR,
     GENERALIZATION_ERROR,

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy.special
 
-from .._base.quadrature import Array
+from .._base import Array
 from .verdict import PRECISION, critical_t
 
 _ROUND_NUMBERS = [m * 10**e for e in range(5) for m in (10, 15, 20, 30, 40, 50, 70)]

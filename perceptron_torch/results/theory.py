@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._base.quadrature import Array
+from .._base import Array
 
 THEORY = "theory"
 

@@ -8,7 +8,7 @@ import numpy as np
 import scipy.special
 import torch
 
-from .._base.quadrature import Array
+from .._base import Array
 from .._base.quantities import Metric, Scale
 
 AGREES, DIFFERS, INCONCLUSIVE, NO_THEORY = "agrees", "differs", "inconclusive", "no theory"

@@ -8,14 +8,11 @@ from collections.abc import Iterator
 import numpy as np
 import torch
 
-from .._base.arrays import as_numpy
-from .._base.checks import SettingError
-from .._base.quadrature import Array
+from .._base import Array, Purpose, SettingError, Streams, as_numpy
 from .._base.quantities import LEARNING_ERROR
-from .._base.streams import Purpose, Streams
 from ..methods.base import Method, Snapshot, Trace, Values
 from ..methods.context import RunContext
-from ..problems.base import Source
+from ..problems import Source
 from .chunks import Chunk
 from .plan import TRACED_LOADS
 
@@ -80,7 +77,7 @@ def _scores(method: Method, source: Source, snapshots: list[Snapshot]) -> Chunk:
                 f"trainer={method.trainer} gave weights that are infinite or NaN: check that it "
                 "suits this student and these examples"
             )
-        scored |= source.scores(weights, method.counts)
+        scored |= source.score(weights, method.counts)
         if method.keeps_examples and LEARNING_ERROR not in given | scored:
             scored[LEARNING_ERROR] = source.learning_errors(weights, method.counts)
         scored |= source.score_on_test_set(weights)

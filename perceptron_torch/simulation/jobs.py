@@ -13,15 +13,14 @@ from ..activations import grows_steeply
 from ..methods.base import bind
 from ..methods.context import RunContext
 from ..methods.predict import predict
-from ..problems.base import Problem
+from ..problems import Problem
 from ..results.info import CurveInfo
 from ..results.theory import Theory
 from ..results.views.words import setting_of
 from . import driver
 from .bar import bar
-from .chunks import Chunk
+from .chunks import Check, Chunk, in_threads
 from .plan import plan
-from .threads import Check, in_threads
 
 
 class Job:

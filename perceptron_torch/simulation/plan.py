@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import torch
 
-from .._base import checks
-from .._base.streams import PAGE_BYTES
+from .._base import PAGE_BYTES, checks
 from ..methods.base import Method, Work
 from ..methods.context import RunContext
 

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._base.quadrature import Array
+from .._base import Array
 from ..activations import Activation
 from ..metrics import OrderParameters
 from ..rules import Rule, State, follows_the_schedule

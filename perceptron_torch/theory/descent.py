@@ -6,11 +6,12 @@ f = (1 − ηs)ᵏ of its final weight. With η = step_size/(1 + √α)² and th
     R = c∫(1 − f)dμ,   Q = ∫(c² + σ²/s)(1 − f)²dμ,   E_L − E_min = ∫(c²s + σ²)f²dμ/2α
 """
 
+import bisect
 import math
 
 import numpy as np
 
-from .._base.quadrature import Array, legendre_rule
+from .._base import Array, legendre_rule
 from .labels import Labels, Moments
 from .ridge import least_error
 
@@ -53,10 +54,7 @@ class Descent:
         low, high = -1, 1
         while high < MAX_STEPS and self.excess(high) > epsilon:
             low, high = high, min(32 * high, MAX_STEPS)
-        while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (low, middle) if self.excess(middle) <= epsilon else (middle, high)
-        return high
+        return bisect.bisect(range(high), False, low + 1, key=lambda k: self.excess(k) <= epsilon)
 
 
 def optimal_epsilon(labels: Labels, alpha: float, step_size: float) -> float:

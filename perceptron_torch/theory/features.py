@@ -10,7 +10,7 @@ from collections.abc import Iterable
 import numpy as np
 import scipy.special
 
-from .._base.quadrature import Array, PiecewiseSmooth
+from .._base import Array, PiecewiseSmooth
 from .labels import Labels
 from .spectral import Modes
 

@@ -1,13 +1,12 @@
 """The empirical corrections for committees at a finite N, in the manner of `finite_size`.
 
-tests/library/test_committee_verdicts.py holds their evidence, and `python -m benchmarks --only
-committee_verdicts` tries them on other settings than those which they were derived on. All figures
-are for N = 100.
+Its tests hold their evidence, and `python -m benchmarks --only committee_verdicts` tries them on
+other settings than those which they were derived on. All figures are for N = 100.
 """
 
 import numpy as np
 
-from .._base.quadrature import Array
+from .._base import Array
 from .finite_size import stays_at_the_fixed_point
 
 

@@ -1,7 +1,7 @@
 """The empirical corrections for a finite N, each with its reason and its evidence.
 
 The theory is for N → ∞. A correction either widens a row's margin or withholds its verdict; none
-moves a predicted value. tests/library/test_finite_size.py holds the evidence: for most, a setting
+moves a predicted value. Its tests hold the evidence: for most, a setting
 in which a right theory differs without it. The corrections that are derived, the inverse Wishart
 mean and the shortfall of a sample's σ², are in `theory/`. Committees add `finite_committees`.
 """
@@ -11,7 +11,7 @@ import math
 import numpy as np
 from numpy.polynomial.hermite_e import hermegauss
 
-from .._base.quadrature import Array
+from .._base import Array
 from .._base.quantities import LEARNING_ERROR, OVERLAP, Metric
 
 _POLE_WIDTH = 8

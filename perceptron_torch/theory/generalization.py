@@ -6,7 +6,8 @@ D = Q − R². Carrying D, and not Q, keeps small angles exact.
 
 import numpy as np
 
-from .._base.quadrature import Array, PiecewiseSmooth, gaussian_edges, integrate, normal_density
+from .._base import Array, PiecewiseSmooth, normal_density
+from .._base.quadrature import gaussian_edges, integrate
 
 _POINTS_AT_ONCE = 64
 _PANELS_AT_ONCE = 512

@@ -5,7 +5,7 @@ The student is linear, of gain 1.
 
 import numpy as np
 
-from .._base.quadrature import Array
+from .._base import Array
 from . import ridge
 from .labels import Moments
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._base.quadrature import Array, PiecewiseSmooth
+from .._base import Array, PiecewiseSmooth
 
 
 @dataclass(frozen=True)

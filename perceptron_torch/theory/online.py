@@ -17,15 +17,13 @@ import numpy as np
 import scipy
 from numpy.polynomial.hermite_e import hermegauss
 
+from .._base import Array, PiecewiseSmooth, normal_density
 from .._base.quadrature import (
     GAUSSIAN_EDGES,
-    Array,
     ArrayFunction,
-    PiecewiseSmooth,
     gaussian_edges,
     gaussian_rule,
     integrate,
-    normal_density,
 )
 from .labels import Labels
 

@@ -9,7 +9,8 @@ from collections.abc import Callable
 import numpy as np
 import scipy
 
-from .._base.quadrature import Array, ArrayFunction, legendre_rule, normal_density
+from .._base import Array, legendre_rule, normal_density
+from .._base.quadrature import ArrayFunction
 
 _LADDER = np.array([0.0, 0.01, 0.03, 0.1, 0.25, 0.5, 1, 2, 3, 4.5, 6.5, 9])
 

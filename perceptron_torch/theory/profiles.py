@@ -8,7 +8,8 @@ import math
 import numpy as np
 from scipy.special import ndtr
 
-from .._base.quadrature import REACH, Array, PiecewiseSmooth, in_pieces, normal_density, profile_of
+from .._base import Array, PiecewiseSmooth, normal_density
+from .._base.quadrature import REACH, in_pieces, profile_of
 from ..activations import Erf, Linear, PiecewiseLinear, ReLU, Sign, Tanh, WithGain
 
 _WIDEST_RAMP = 100.0  # in γs; the closed form loses 1e-16·(γs)² to cancellation

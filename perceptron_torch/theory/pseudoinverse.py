@@ -8,14 +8,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._base.quadrature import (
-    REACH,
-    Array,
-    PiecewiseSmooth,
-    gaussian_edges,
-    integrate,
-    normal_density,
-)
+from .._base import Array, PiecewiseSmooth, normal_density
+from .._base.quadrature import REACH, gaussian_edges, integrate
 from .labels import Labels, Moments
 
 # (x, sign) → g⁻¹(sign·g*(x))

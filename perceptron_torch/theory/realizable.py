@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import scipy
 
-from .._base.quadrature import PiecewiseSmooth
+from .._base import PiecewiseSmooth
 
 
 def initial_slope(teacher: PiecewiseSmooth, gain: float) -> float:

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from .._base.checks import SettingError
-from .._base.quadrature import REACH, Array, PiecewiseSmooth, gaussian_rule
+from .._base import Array, PiecewiseSmooth, SettingError
+from .._base.quadrature import REACH, gaussian_rule
 from .labels import Labels
 from .pseudoinverse import amplified
 

@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._base.quadrature import Array, PiecewiseSmooth
+from .._base import Array, PiecewiseSmooth
 from . import pseudoinverse
 from .generalization import linear_student_error
 from .labels import Labels, Moments

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy
 
-from .._base.quadrature import Array
+from .._base import Array
 
 
 @dataclass(frozen=True)

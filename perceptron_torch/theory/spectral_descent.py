@@ -9,13 +9,14 @@ such fits have the joint test error
 so E_test = ½ΣΣ w·G·w′. E_L is the same with w·u in place of w, for u = Nλ/Pκ.
 """
 
+import bisect
 import math
 from collections.abc import Callable
 
 import numpy as np
 import scipy
 
-from .._base.quadrature import Array, legendre_rule
+from .._base import Array, legendre_rule
 from . import spectral
 from .spectral import LinearFit, Modes
 
@@ -74,13 +75,9 @@ class Path:
 
     def stopping_step(self, epsilon: float) -> int | None:
         """The first with E_L ≤ E_min + ε, if that is among this path's."""
-        low, high = -1, self.most_steps
-        if not self.excess(high) <= epsilon:
+        if not self.excess(self.most_steps) <= epsilon:
             return None
-        while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (low, middle) if self.excess(middle) <= epsilon else (middle, high)
-        return high
+        return bisect.bisect(range(self.most_steps), False, key=lambda k: self.excess(k) <= epsilon)
 
     def _follow(self, top: complex, nodes: Array) -> Array:
         """κ at each node, by Newton's method from the node before; NaN if it leaves its branch."""

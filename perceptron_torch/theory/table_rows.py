@@ -18,7 +18,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from .._base.quadrature import Array
+from .._base import Array
 from .table_spectral import TableSpectrum
 
 _NO_PENALTY = 1e-6  # of p times the smallest eigenvalue: this stands for the pseudoinverse

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from .._base.quadrature import Array
+from .._base import Array
 
 _ROWS_AT_ONCE = 4096
 _ROUNDING = 1024 * np.finfo(float).eps  # what a decomposition makes of an exact zero

@@ -6,9 +6,8 @@ from typing import Any
 
 import torch
 
-from .._base.checks import SettingError
-from .._base.weights import design_matrix
-from ..networks.perceptron import Readout, Student
+from .._base import SettingError, design_matrix
+from ..networks import Readout, Student
 from ..solvers.least_squares.streaming_qr import StreamingQR
 from ._fitting import Data, has_bias, set_weight
 

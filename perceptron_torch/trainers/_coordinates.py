@@ -5,9 +5,9 @@ import math
 import torch
 from torch import Tensor
 
-from .._base.weights import design_matrix
+from .._base import design_matrix
 from ..activations import Linear, require_gradient
-from ..networks.perceptron import Readout, Student
+from ..networks import Readout, Student
 from ..solvers.descent import across_outputs, held_out
 from ..solvers.least_squares import equilibrated
 from ._fitting import Data, has_bias, set_weight

@@ -6,14 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .._base.arrays import as_tensor, epsilon_of, require_aligned
-from .._base.checks import SettingError
-from .._base.devices import in_float64, like
-from .._base.weights import design_matrix
+from .._base import SettingError, as_tensor, design_matrix, in_float64
+from .._base.arrays import epsilon_of, require_aligned
+from .._base.devices import like
 from ..activations import Sign, frozen_copy, overwrites_its_input
-from ..networks.committee import Committee
+from ..networks import Committee, Readout, Student
 from ..networks.inversion import invert
-from ..networks.perceptron import Readout, Student, require_plain
+from ..networks.plain import require_plain
 from ..solvers.least_squares import equilibrated
 
 _LARGEST_ROUNDING = 0.1  # of the fitted fields' spread

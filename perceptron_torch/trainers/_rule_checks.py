@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .._base.checks import SettingError
+from .._base import SettingError
 from .._base.purity import Impure, draws_at_random, is_users, without_memory
 from ..activations import Activation
 from ..rules import Rule, State

@@ -6,11 +6,10 @@ from typing import Any, ClassVar, Literal
 import torch
 from torch import Tensor, nn
 
-from .._base import checks
-from .._base.devices import in_float64
+from .._base import checks, in_float64
 from .._base.divergence import has_blown_up
 from ..activations import checked_copy, has_hooks, require_gradient
-from ..networks.committee import Committee
+from ..networks import Committee
 from ..solvers.backprop import BLOCK, BackpropSteps, Layers
 from ._fitting import Data, set_layers
 from .base import Fit, Trainer

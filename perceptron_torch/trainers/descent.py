@@ -11,11 +11,10 @@ from torch import Tensor, nn
 
 from .._base import checks
 from ..activations import Linear
-from ..networks.perceptron import Readout, Student
+from ..networks import Readout, Student
 from ..solvers.descent import autograd, loop, multistep, newton, stalls
 from ..solvers.descent.analytic_gradient import AnalyticGradient
-from ..solvers.descent.closed_form import in_closed_form
-from ..solvers.descent.modes import SingularModes
+from ..solvers.descent.closed_form import SingularModes, in_closed_form
 from ..solvers.descent.multistep import AdamsMultistep
 from ..solvers.descent.task import Goal, Outcome, Solve, Task, least_error
 from ..solvers.least_squares import equilibrated

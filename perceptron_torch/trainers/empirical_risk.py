@@ -10,7 +10,7 @@ from torch import Tensor
 
 from .._base import checks, progress
 from ..losses import Logistic, Loss
-from ..networks.perceptron import Readout, Student
+from ..networks import Readout, Student
 from ..solvers.convex import minimise
 from ..solvers.convex.objective import Solution
 from ..theory.convexity.function import LossFunction

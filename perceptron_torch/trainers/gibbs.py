@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from .._base import checks
 from .._base.weights import normal_like
 from ..activations import Linear
-from ..networks.perceptron import Student
+from ..networks import Student
 from ..solvers.least_squares import equilibrated
 from ..solvers.metropolis import SMALLEST_EIGENVALUE, Sampler
 from ._fitting import Data, set_weight

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from .._base import checks
-from ..networks.perceptron import Student
+from ..networks import Student
 from ..solvers.sweeps import Sweeper
 from ._fitting import Data, check_sign_labels, per_run, set_weight
 from .base import Fit, Trainer, report

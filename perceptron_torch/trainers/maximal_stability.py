@@ -6,8 +6,8 @@ from typing import Any
 
 from torch import Tensor
 
-from .._base.checks import SettingError
-from ..networks.perceptron import Readout, Student
+from .._base import SettingError
+from ..networks import Readout, Student
 from ..solvers.convex.hard_margin import widest_margin
 from ..solvers.convex.objective import Solution
 from ._fitting import Data, check_sign_labels, has_bias

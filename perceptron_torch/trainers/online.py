@@ -7,14 +7,13 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from .._base import checks
-from .._base.arrays import as_tensor, require_aligned
-from .._base.devices import in_float64
+from .._base import as_tensor, checks, field_of, in_float64, on_sphere
+from .._base.arrays import require_aligned
 from .._base.divergence import has_blown_up
-from .._base.weights import field_of, normal_like, on_sphere
+from .._base.weights import normal_like
 from ..activations import frozen_copy, require_gradient
+from ..networks import Student
 from ..networks.inversion import invert
-from ..networks.perceptron import Student
 from ..rules import (
     AdaTron,
     ExpectedStability,

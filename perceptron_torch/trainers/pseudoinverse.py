@@ -7,7 +7,7 @@ from typing import Any, Literal
 import torch
 
 from .._base import checks
-from ..networks.perceptron import Readout, Student
+from ..networks import Readout, Student
 from ..solvers.least_squares import equilibrated, nested
 from ._batches import fit_batches
 from ._fitting import Data, has_bias, set_weight
@@ -45,12 +45,16 @@ class Pseudoinverse(Trainer):
                 `DataLoader` or any iterable of (inputs, targets) batches, which is read once.
             targets: [P], or [runs, P]; for a `Readout`, [P, outputs].
         """
-        if targets is None:
-            fit_batches(student, inputs, 0.0)
-        else:
-            data = Data.of_either(student, inputs, targets)
-            fit_fields(student, data, [0.0] * len(data.inputs))
-        return Fit()
+        return fit_with_penalty(student, inputs, targets, 0.0)
+
+
+def fit_with_penalty(student: Student | Readout, inputs: Any, targets: Any, penalty: float) -> Fit:
+    if targets is None:
+        fit_batches(student, inputs, penalty)
+    else:
+        data = Data.of_either(student, inputs, targets)
+        fit_fields(student, data, [penalty] * len(data.inputs))
+    return Fit()
 
 
 def fit_fields(student: Student | Readout, data: Data, penalties: list[float]) -> None:

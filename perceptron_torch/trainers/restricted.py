@@ -7,7 +7,7 @@ from torch import nn
 
 from .._base import checks
 from ..activations import PiecewiseLinear, probe_fields
-from ..networks.perceptron import Student
+from ..networks import Student
 from ..solvers.least_squares import nested
 from ._fitting import Data, require_number, set_weight
 from .base import Fit, Trainer

@@ -7,15 +7,13 @@ from typing import Any, Final, Literal
 import torch
 from torch import Tensor
 
-from .._base import checks
-from .._base.weights import design_matrix
-from ..networks.perceptron import Readout, Student
+from .._base import checks, design_matrix
+from ..networks import Readout, Student
 from ..solvers.least_squares import equilibrated, nested
 from ..solvers.least_squares.leave_one_out import LeaveOneOut
-from ._batches import fit_batches
 from ._fitting import Data, has_bias, per_run, require_number
 from .base import Fit, Trainer
-from .pseudoinverse import fit_fields
+from .pseudoinverse import fit_fields, fit_with_penalty
 
 LEAVE_ONE_OUT: Final = "leave_one_out"
 
@@ -50,13 +48,7 @@ class Ridge(Trainer):
         checks.one_of("solver", self.solver, *nested.SOLVERS)
 
     def fit(self, student: Student | Readout, inputs: Any, targets: Any = None) -> Fit:
-        """Set the student's weights from the examples, whatever they were before.
-
-        Args:
-            student: Changed in place.
-            inputs: As for `Pseudoinverse.fit`; "leave_one_out" takes no batches.
-            targets: As for `Pseudoinverse.fit`.
-        """
+        """As `Pseudoinverse.fit`, but "leave_one_out" takes no batches."""
         if self.penalty == LEAVE_ONE_OUT:
             if targets is None:
                 raise checks.SettingError(
@@ -67,13 +59,7 @@ class Ridge(Trainer):
             chosen = _best_penalty(data, has_bias(student))
             fit_fields(student, data, chosen.tolist())
             return Fit(penalty=per_run(student, chosen))
-        penalty = require_number("penalty", self.penalty)
-        if targets is None:
-            fit_batches(student, inputs, penalty)
-        else:
-            data = Data.of_either(student, inputs, targets)
-            fit_fields(student, data, [penalty] * len(data.inputs))
-        return Fit()
+        return fit_with_penalty(student, inputs, targets, require_number("penalty", self.penalty))
 
 
 def _best_penalty(data: Data, with_bias: bool) -> Tensor:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from enum import IntEnum, auto
 from typing import NamedTuple
 
-from ..._base.quadrature import Array
+from ..._base import Array
 
 
 class Op(IntEnum):

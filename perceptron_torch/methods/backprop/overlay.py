@@ -7,14 +7,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._base.quadrature import Array
+from ..._base import Array
 from ..._base.quantities import GENERALIZATION_ERROR, TEST_ERROR
 from ...examples import Gaussian, Ising
-from ...problems.committee import TwoLayer
+from ...problems import TwoLayer
 from ...theory import finite_committees, finite_size
 from ...theory.committee.equations import Path, solve
 from ...theory.committee.state import Learning, State
-from ...trainers.backprop import Backprop
+from ...trainers import Backprop
 from ..overlays import LABEL_NOISE, Caveat, Findings, Prediction, Remark, overlay_of
 from .simulation import BackpropMethod
 
@@ -29,10 +29,8 @@ def _backprop(method: BackpropMethod, alphas: Array) -> Findings:
     """The equations are solved twice, finely and roughly, and trusted as far as the two agree."""
     learning, start = learning_of(method), State.of(*method.start)
     later = finite_size.drifted_loads(alphas, method.problem.n)
-    path, rough = (
-        solve(learning, start, alphas[-1]),
-        solve(learning, start, later[-1], is_rough=True),
-    )
+    path = solve(learning, start, alphas[-1])
+    rough = solve(learning, start, later[-1], is_rough=True)
     values, roughly = _metrics(method, path, alphas), _metrics(method, rough, alphas)
     is_known, why_not = _known(alphas, path, rough, values, roughly)
     if not is_known.any():

@@ -7,12 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..._base import checks
-from ..._base.arrays import as_numpy
+from ..._base import PAGE_BYTES, Array, as_numpy, checks
 from ..._base.divergence import BLOWN_UP, has_blown_up, typical_fields
-from ..._base.quadrature import Array
 from ..._base.quantities import entry
-from ..._base.streams import PAGE_BYTES
 from ...activations import require_gradient
 from ...engines.committees import (
     INITIAL_NORM,
@@ -21,9 +18,8 @@ from ...engines.committees import (
     CommitteeChain,
     ExplicitCommittees,
 )
-from ...engines.compiled.unit import RecordedUnit
-from ...problems.committee import CommitteeSource, TwoLayer
-from ...problems.table.problem import Table
+from ...engines.compiled.steps import RecordedUnit
+from ...problems import CommitteeSource, Table, TwoLayer
 from ...solvers.backprop import BLOCK, BackpropSteps, Layers
 from ...trainers.backprop import Backprop, require_bounded
 from ..base import MemoryEstimate, Method, Snapshot, Work, method_of

@@ -6,7 +6,7 @@ import numpy as np
 import scipy
 import torch
 
-from ..._base.quadrature import Array
+from ..._base import Array
 from ..._base.quantities import (
     LEARNING_ERROR,
     LEAST_STABILITY,
@@ -18,9 +18,7 @@ from ..._base.quantities import (
     TRAINING_LOSS,
 )
 from ...activations import Linear, Sign
-from ...problems.anisotropic import Anisotropic
-from ...problems.isotropic import Isotropic
-from ...problems.planted import Planted
+from ...problems import Anisotropic, Isotropic, Planted
 from ...theory import finite_size
 from ...theory.convex.channel import Graph
 from ...theory.convex.curves import solutions
@@ -32,7 +30,7 @@ from .. import samples
 from ..bayes import bayes_bound
 from ..least_squares.overlay import chosen_line
 from ..overlays import Findings, Prediction, Remark, overlay_of
-from .with_teacher import ConvexMethod, RiskMethod, StabilityMethod
+from .simulation import ConvexMethod, RiskMethod, StabilityMethod
 
 Columns = dict[str, Array]
 Reading = Callable[[Equations, Solution], dict[str, float] | None]
@@ -204,10 +202,8 @@ def _as_sampled(
 
     Both shortfalls are those of the square. A loss that grows more slowly feels them less.
     """
-    factor, slope = (
-        samples.residual_factor(problem, problem.labels, alphas),
-        problem.labels.moments.slope,
-    )
+    factor = samples.residual_factor(problem, problem.labels, alphas)
+    slope = problem.labels.moments.slope
     losses = values.keys() & {TRAINING_LOSS, LEARNING_ERROR}
     nearby = [
         _metrics_at(problem, R, D / factor) | {name: values[name] / factor for name in losses}

@@ -1,27 +1,38 @@
 """The theory of adaline and of early stopping."""
 
 import dataclasses
+import math
+from typing import Any
 
 import numpy as np
 import torch
 
-from ..._base.checks import SettingError
-from ..._base.quadrature import Array
+from ..._base import Array, SettingError
 from ..._base.quantities import EPSILON, LEARNING_ERROR
 from ...activations import Linear, has_flats
-from ...problems.isotropic import Isotropic
-from ...theory import descent, finite_size, pseudoinverse, ridge
+from ...problems import Anisotropic, Featured, Isotropic
+from ...theory import descent, finite_size, pseudoinverse, ridge, spectral, spectral_descent
 from ...theory.labels import Moments
-from ...trainers.adaline import Adaline
+from ...theory.spectral import LinearFit
+from ...trainers import Adaline, EarlyStopping
 from ...trainers.descent import NEWTON, TIGHT_TOLERANCE
-from ...trainers.early_stopping import EarlyStopping
 from .. import samples
-from ..least_squares.overlay import chosen_line, exact_fit, field_moments, with_softened_pole
+from ..least_squares.overlay import (
+    as_columns,
+    chosen_line,
+    exact_fit,
+    field_moments,
+    metrics_of,
+    prediction_of,
+    why_unsolved,
+    with_softened_pole,
+)
 from ..overlays import Caveat, Findings, Prediction, overlay_of
-from .with_teacher import AdalineMethod, DescentMethod, EarlyStoppingMethod
+from .simulation import AdalineMethod, DescentMethod, EarlyStoppingMethod
 
 _RARE_FIELD = 2.6  # exceeded in size by 1% of the teacher's fields
 _DIVERGES = "at N → ∞ this step size diverges"
+_UNKNOWN = LinearFit(math.nan, math.nan, math.nan, math.inf)
 
 
 @overlay_of(Adaline, Isotropic)
@@ -156,3 +167,43 @@ class _Paths:
         least = pseudoinverse.learning_error(self.moments, self.alphas)
         values = self.problem.metrics_at(*self.order_parameters(steps))
         return values | {LEARNING_ERROR: least + self.excess(steps)}
+
+
+@overlay_of(EarlyStopping, Anisotropic, Featured)
+def _early_stopping_with_modes(method: Any, alphas: Array) -> Findings:
+    trainer, problem = method.trainer, method.problem
+    if reason := why_stop_is_unsolved(method):
+        return reason
+    if trainer.step_size > 1:
+        return "with a step size above 1, some runs are close to diverging on these inputs"
+    if reason := why_unsolved(problem):
+        return reason
+    epsilons = np.array([method.epsilon_at(alpha) for alpha in alphas])
+    loads = list(zip(alphas, epsilons, strict=True))
+    penalties = [
+        spectral_descent.matching_penalty(problem.modes, a * problem.n, e) for a, e in loads
+    ]
+    stops = [_around_the_stop(method, *load, p) for load, p in zip(loads, penalties, strict=True)]
+    before, at, after = (as_columns(list(fits)) for fits in zip(*stops, strict=True))
+    exact = prediction_of(problem, alphas, at, np.array(penalties))
+    neighbours = [metrics_of(problem, fits) for fits in (before, after)]
+    exact = dataclasses.replace(exact, lasting=neighbours)
+    unsolved = ["at some loads, descent stops too late to be followed"] * any(np.isnan(at.R))
+    return [exact, *chosen_line(method, EPSILON, epsilons), *unsolved]
+
+
+def _around_the_stop(method: Any, alpha: float, epsilon: float, penalty: float) -> list[LinearFit]:
+    """At the step before the stop, at the stop and after it. Ridge at `penalty` fits as well."""
+    problem = method.problem
+    modes, count = problem.modes, alpha * problem.n
+    rate = problem.descent_rate(alpha, method.trainer.step_size)
+    most_steps = 100 + 30 / (rate * penalty)
+    if not epsilon or most_steps > 1e12:
+        return [_UNKNOWN] * 3
+    path = spectral_descent.Path(modes, count, rate, most_steps)
+    stop = path.stopping_step(epsilon)
+    if stop is None or stop > method.step_limit / 2:  # runs differ in their step size
+        return [_UNKNOWN] * 3
+    distance = spectral.ridge(modes, count, penalty).distance
+    before, after = finite_size.neighbouring_steps(np.array(stop))
+    return [path.after(float(k))._replace(distance=distance) for k in (before, stop, after)]

@@ -14,16 +14,15 @@ A formula is judged where nine in ten gaps are within `_ACCURACY`.
 
 import numpy as np
 
-from ..._base import progress
-from ..._base.quadrature import Array
+from ..._base import Array, progress
 from ..._base.quantities import LEARNING_ERROR, TEST_ERROR, TEST_MISCLASSIFIED
+from ...problems import Table
 from ...problems.table.common import some
-from ...problems.table.problem import Table
 from ...theory import table_rows, table_spectral
 from ...theory.table_spectral import TableSpectrum
 from ...trainers import Pseudoinverse, Ridge
 from ..overlays import Caveat, Findings, Prediction, Remark, overlay_of
-from .on_tables import LeastSquaresOnTable
+from .simulation import LeastSquaresOnTable
 
 GAUSSIAN = "Gaussian prediction"
 

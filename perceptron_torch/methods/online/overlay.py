@@ -3,18 +3,17 @@
 import numpy as np
 import torch
 
-from ..._base.arrays import as_numpy
-from ..._base.quadrature import Array, PiecewiseSmooth
+from ..._base import Array, PiecewiseSmooth, as_numpy
 from ..._base.quantities import OVERLAP, PROJECTION, SQUARED_NORM
 from ...activations import Linear
 from ...networks.inversion import fields_for
-from ...problems.isotropic import Isotropic
+from ...problems import Isotropic
 from ...rules import ExpectedStability, State, takes_fields
 from ...selection import Orthogonal, is_random, knows_its_fields
 from ...solvers.online import schedule_of
 from ...theory import finite_size, online
 from ...theory.labels import Labels, lattice_makes_a_slope
-from ...trainers.online import Online
+from ...trainers import Online
 from .. import samples
 from ..overlays import Caveat, Findings, Prediction, overlay_of
 from .simulation import OnlineMethod

@@ -6,20 +6,16 @@ from collections.abc import Callable, Iterator
 import torch
 from torch import Tensor
 
-from ..._base import checks
-from ..._base.arrays import as_numpy
+from ..._base import PAGE_BYTES, Array, as_numpy, checks
 from ..._base.divergence import BLOWN_UP, typical_fields
-from ..._base.quadrature import Array
 from ..._base.quantities import EXAMPLE_WEIGHT
-from ..._base.streams import PAGE_BYTES
 from ...activations import Activation, require_gradient
 from ...engines import chain
-from ...engines.compiled.step import RecordedStep
+from ...engines.compiled.steps import RecordedStep
 from ...engines.compiled.tape import NotRecordable
 from ...engines.online import ExplicitStudents, Students
 from ...metrics import OrderParameters
-from ...problems.isotropic import Isotropic
-from ...problems.planted import TeacherSource
+from ...problems import Isotropic, TeacherSource
 from ...rules import ExpectedStability, GradientDescent, State, takes_fields
 from ...selection import has_own_choose
 from ...solvers.online import BLOCK, TINY, BoundRule, schedule_of
@@ -60,10 +56,8 @@ class OnlineMethod(Stepwise[Online, Isotropic]):
     def record(self) -> RecordedStep:
         if self.is_random:
             raise NotRecordable("draws random numbers")
-        bound, dtype = (
-            self._bound(self.problem.student),
-            self.context.dtype if self.has_weights else None,
-        )
+        bound = self._bound(self.problem.student)
+        dtype = self.context.dtype if self.has_weights else None
         return RecordedStep(self.problem, bound, self.trainer.selection, dtype, self.counts[-1])
 
     def eager_work(self) -> Work:

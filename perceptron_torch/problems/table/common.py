@@ -6,9 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..._base.arrays import as_numpy, as_tensor
-from ..._base.checks import SettingError
-from ..._base.quadrature import Array
+from ..._base import Array, SettingError, as_numpy, as_tensor
 
 MOST_NUMBERS = 200_000_000  # of the features, one-hot columns included: 1.6 GB
 

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._base import Array, SettingError
 from ..._base.arrays import epsilon_of
-from ..._base.checks import SettingError
-from ..._base.quadrature import Array
 from .common import as_array, as_frame, require_finite, require_size, some
 from .rounding import remove_rounding
 from .text import categories

@@ -5,10 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._base import checks
-from ..._base.arrays import as_numpy, as_tensor
-from ..._base.checks import SettingError
-from ..._base.quadrature import Array
+from ..._base import Array, SettingError, as_numpy, as_tensor, checks
 from .common import as_array, as_frame, require_finite, require_size, some
 from .text import categories
 

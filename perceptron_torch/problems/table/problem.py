@@ -13,14 +13,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..._base import checks
-from ..._base.arrays import as_numpy, require_aligned
+from ..._base import Array, Purpose, Streams, as_numpy, checks
+from ..._base.arrays import require_aligned
 from ..._base.loads import Loads, parse_loads
-from ..._base.quadrature import Array
 from ..._base.quantities import EXAMPLES, LEARNING_ERROR, TEST_ERROR, TEST_MISCLASSIFIED, Metric
-from ..._base.streams import Purpose, Streams
 from ...activations import Linear
-from ...networks.perceptron import Student, readout_of
+from ...networks import Student, readout_of
 from ..base import Examples, Lesson, Problem, Source
 from .features import features_of
 from .labels import labels_of
@@ -171,7 +169,7 @@ class TableSource(Source):
             bias = torch.stack([one.bias for one in students]) if table.has_bias else slopes[..., 0]
         return torch.cat([slopes, table.has_bias * bias.unsqueeze(-1)], -1).detach()
 
-    def scores(self, weights: Tensor, counts: Sequence[int]) -> dict[str, Array]:
+    def score(self, weights: Tensor, counts: Sequence[int]) -> dict[str, Array]:
         """For weights [runs, loads, K, N + 1]. One pass over the table serves all of them."""
         runs, loads, outputs, _ = weights.shape
         slopes, biases = weights[..., :-1].flatten(0, 2) / math.sqrt(self.n), weights[..., -1]

@@ -9,9 +9,9 @@ import math
 import numpy as np
 import scipy
 
-from ..._base.quadrature import Array
+from ..._base import Array
 
-_ROUNDINGS = 4  # a computed column is uncertain by so many epsilons, as in `solvers.any_units`
+_ROUNDINGS = 4  # a computed column is uncertain by so many epsilons, as in `equilibrated`
 _ROWS_AT_ONCE = 4096
 _CLEAR_PIVOT = 1e-8  # far above the 1e-13 that the square of a rounding error leaves
 _MOST_COLUMNS = 4000  # beyond, the decomposition would take longer than the curve

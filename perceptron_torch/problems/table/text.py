@@ -4,8 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._base.checks import SettingError
-from ..._base.quadrature import Array
+from ..._base import Array, SettingError
 from .common import missing_value
 
 _SPACES = "[\\s\xa0\u202f]+"
@@ -63,10 +62,8 @@ def _refuse_numbers(text: Any, values: Any, what: str, other_fix: str) -> None:
     has_comma = text.str.fullmatch(r"[-+]?\d*,\d+(?:[eE][-+]?\d+)?").to_numpy(bool)
     is_plain = text.str.fullmatch(_PLAIN_NUMBER).to_numpy(bool)
     if not is_number.all():
-        row, fix = (
-            is_number.argmin(),
-            "correct that value, or begin each with a letter if they are categories",
-        )
+        row = is_number.argmin()
+        fix = "correct that value, or begin each with a letter if they are categories"
     elif has_comma.any() and not text.str.contains(".", regex=False).any():
         row, fix = has_comma.argmax(), 'set decimal="," if that is a decimal comma'
     else:

@@ -15,7 +15,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FixedLocator, FormatStrFormatter, LogLocator, NullFormatter
 from matplotlib.transforms import Affine2D, Transform
 
-from ..._base.checks import SettingError
+from ..._base import SettingError
 from ..theory import THEORY
 from . import legend, lettering, scales
 from .series import Series, View

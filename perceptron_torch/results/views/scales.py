@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..._base.quadrature import Array
+from ..._base import Array
 from .series import TRAJECTORIES, Series, View
 
 _ZERO = 1e-12  # below this a value is rounding, and no case for a logarithmic axis

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._base import checks
-from ..._base.quadrature import Array
+from ..._base import Array, checks
 from ..._base.quantities import (
     EFFECTIVE_LOAD,
     EXAMPLE_WEIGHT,

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..._base import checks
-from ...problems.base import Problem
+from ...problems import Problem
 
 Parts = tuple[str, ...]
 _LONGEST_PART = 70

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from ..._base.checks import SettingError
+from ..._base import SettingError
 from ...activations import is_built_in, require_gradient
 
 _PROBES, _POWER_STEPS = 256, 20

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from ..._base.checks import SettingError
+from ..._base import SettingError
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _PATIENCE = 20  # steps at step_size = 1 before which no run is ended

@@ -15,7 +15,7 @@ from typing import NamedTuple, NoReturn
 import torch
 from torch import Tensor, nn
 
-from ..._base.checks import SettingError
+from ..._base import SettingError
 from ...activations import Linear, derivative, probe_fields
 from . import held_out
 from .across_outputs import AcrossOutputs

@@ -12,7 +12,7 @@ import numpy as np
 import scipy
 import torch
 
-from ..._base.quadrature import Array, PiecewiseSmooth, legendre_rule, normal_density
+from ..._base import Array, PiecewiseSmooth, legendre_rule, normal_density
 from .error import norms_and_cosines
 from .state import Learning, State
 from .units import ORDER, Series, bends_of, derivative_of, mehler_sum, powers_of, series_of

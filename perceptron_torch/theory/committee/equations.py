@@ -15,8 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from ..._base.checks import SettingError
-from ..._base.quadrature import Array
+from ..._base import Array, SettingError
 from .averages import Averages
 from .erf import ErfAverages
 from .error import covariance, output_weights

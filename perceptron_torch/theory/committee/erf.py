@@ -9,7 +9,7 @@ import math
 
 import numpy as np
 
-from ..._base.quadrature import Array
+from ..._base import Array
 from .averages import Pairs
 from .error import covariance, erf_products, outer, output_weights
 from .state import Learning, State

@@ -8,7 +8,8 @@ import math
 
 import numpy as np
 
-from ..._base.quadrature import Array, ArrayFunction
+from ..._base import Array
+from ..._base.quadrature import ArrayFunction
 from .. import generalization
 from .units import ORDER, Series, Unit, mehler_sum, powers_of, series_of
 

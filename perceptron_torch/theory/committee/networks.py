@@ -5,12 +5,11 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from ..._base.arrays import as_numpy
-from ..._base.checks import SettingError, overrides
-from ..._base.devices import in_float64, like
-from ..._base.quadrature import PiecewiseSmooth
+from ..._base import PiecewiseSmooth, SettingError, as_numpy, in_float64
+from ..._base.checks import overrides
+from ..._base.devices import like
 from ...activations import Erf, Linear, ReLU, derivative, frozen_copy, has_hooks
-from ...networks.committee import Committee
+from ...networks import Committee
 from . import error
 from .units import Unit
 
@@ -18,10 +17,8 @@ _FORMS: dict[type, str] = {Erf: "erf", ReLU: "relu", Linear: "linear"}
 
 
 def as_unit(activation: nn.Module) -> Unit:
-    output, slope = (
-        PiecewiseSmooth.of(activation),
-        PiecewiseSmooth.of(partial(derivative, activation)),
-    )
+    output = PiecewiseSmooth.of(activation)
+    slope = PiecewiseSmooth.of(partial(derivative, activation))
     if form := _FORMS.get(type(activation)):
         return Unit(output, slope, form, activation.gain)  # type: ignore[arg-type]
     return Unit(output, slope)

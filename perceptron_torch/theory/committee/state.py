@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._base.quadrature import Array
+from ..._base import Array
 from .units import Unit
 
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._base.quadrature import Array, PiecewiseSmooth, legendre_rule, normal_density
+from ..._base import Array, PiecewiseSmooth, legendre_rule, normal_density
 
 ORDER = 64
 _EDGES = np.linspace(-10.5, 10.5, 15)  # narrow enough for the waves of the last polynomial

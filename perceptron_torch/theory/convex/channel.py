@@ -13,7 +13,7 @@ import numpy as np
 import torch
 from numpy.polynomial import legendre
 
-from ..._base.quadrature import Array
+from ..._base import Array
 from ..convexity.section import BESIDE, ScalarLoss, sides_of, spread_out
 from ..convexity.shapes import LossStructure, OfResidual
 from ..labels import Labels
@@ -65,11 +65,9 @@ class OutputChannel:
 
     def graph(self, R: float, D: float, V: float) -> Graph:
         h_edges, g_edges = self._panel_edges(np.array(R), np.array(D), V)
-        low, width, rise = (
-            h_edges[:, :-1, None],
-            np.diff(h_edges)[..., None],
-            np.diff(g_edges)[..., None],
-        )
+        low = h_edges[:, :-1, None]
+        width = np.diff(h_edges)[..., None]
+        rise = np.diff(g_edges)[..., None]
         is_on_kink = self._is_on_kink(low + width / 2)
         h = low + width * _SHARES
         g = np.where(is_on_kink, g_edges[:, :-1, None] + rise * _SHARES, self._slope(h))

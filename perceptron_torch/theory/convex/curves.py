@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 import scipy
 
-from ..._base import progress
-from ..._base.quadrature import Array
+from ..._base import Array, progress
 from .equations import Equations, Solution
 
 _RETRY_AFTER = 1.3  # failures are slow, so the load must change by this factor before the next try

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from ..._base.quadrature import Array
+from ..._base import Array
 from .channel import Graph, OutputChannel
 
 _TOLERANCE = 1e-8  # on the equations, which are relative

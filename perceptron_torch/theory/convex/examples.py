@@ -9,14 +9,8 @@ from typing import Protocol
 import numpy as np
 from scipy.special import ndtr
 
-from ..._base.quadrature import (
-    GAUSSIAN_EDGES,
-    Array,
-    PiecewiseSmooth,
-    gaussian_edges,
-    legendre_rule,
-    normal_density,
-)
+from ..._base import Array, PiecewiseSmooth, legendre_rule, normal_density
+from ..._base.quadrature import GAUSSIAN_EDGES, gaussian_edges
 from ..labels import Labels
 
 _NEGLIGIBLE, _NEGLIGIBLE_AMONG_MANY = 1e-13, 1e-9  # as a label's probability

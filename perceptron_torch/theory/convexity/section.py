@@ -5,8 +5,7 @@ from functools import cached_property
 import numpy as np
 import torch
 
-from ..._base.checks import SettingError
-from ..._base.quadrature import Array, PiecewiseSmooth
+from ..._base import Array, PiecewiseSmooth, SettingError
 from .function import LossFunction
 
 BESIDE = 1e-9  # this near a kink, relative to the field, rounding cannot tell the side

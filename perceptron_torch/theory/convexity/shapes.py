@@ -7,8 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..._base.checks import SettingError
-from ..._base.quadrature import Array
+from ..._base import Array, SettingError
 from .function import LossFunction
 from .section import ScalarLoss
 

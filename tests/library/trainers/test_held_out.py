@@ -14,7 +14,7 @@ from perceptron_torch.metrics import learning_error
 from perceptron_torch.solvers.descent.held_out import split
 from perceptron_torch.trainers import Adaline, EarlyStopping
 from tests.helpers import assert_same_values, problem
-from tests.library.test_devices import on_pretend_device
+from tests.library._base.test_devices import on_pretend_device
 
 WATCHED = EarlyStopping(0, held_out=0.25, step_size=1)
 

@@ -11,7 +11,7 @@ from perceptron_torch.activations import Linear, Tanh
 from perceptron_torch.solvers.least_squares.leave_one_out import LeaveOneOut
 from perceptron_torch.trainers import Ridge
 from tests.helpers import assert_same_values, problem, theory
-from tests.library.test_devices import on_pretend_device
+from tests.library._base.test_devices import on_pretend_device
 
 CHOOSER = Ridge("leave_one_out")
 

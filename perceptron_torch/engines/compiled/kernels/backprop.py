@@ -7,9 +7,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from ...._base.quadrature import Array
+from ...._base import Array
 from ....solvers.backprop import BLOCK, BackpropSteps, Layers
-from ..unit import RecordedUnit
+from ..steps import RecordedUnit
 from . import helper, kernel, signs, summing
 from .player import play
 

@@ -11,7 +11,7 @@ from llvmlite.ir import IntType
 from numba import uint64
 from numba.extending import intrinsic
 
-from ...._base.quadrature import Array
+from ...._base import Array
 from . import summing
 
 _A_HIGH, _A_LOW = np.uint64(0x2360ED051FC65DA4), np.uint64(0x4385DF649FCCF645)

@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 
-from ...._base.quadrature import Array
-from ....problems.planted import TeacherSource
+from ...._base import Array
+from ....problems import TeacherSource
 from ....selection import Orthogonal, Selection
 from ....solvers.online import TINY, BoundRule
 from ...chain import Chain
-from ..step import RecordedStep, Row
+from ..steps import RecordedStep, Row
 from ..tape import Tape
 from . import helper, kernel
 from .player import play

@@ -7,15 +7,13 @@ import numpy as np
 import torch
 from numpy.random import Generator
 
-from ...._base.quadrature import Array
-from ...._base.streams import Purpose
+from ...._base import Array, Purpose
 from ....examples import Gaussian, Ising
 from ....examples.ising import packed_bits
-from ....problems.base import Examples
-from ....problems.committee import CommitteeSource
+from ....problems import CommitteeSource, Examples
 from ....solvers.backprop import BLOCK, BackpropSteps, Layers
 from ...committees import CommitteeChain, ExplicitCommittees, long_block
-from ..unit import RecordedUnit
+from ..steps import RecordedUnit
 from . import drawing_kernel, kernel, signs
 from .backprop import CompiledDescent
 

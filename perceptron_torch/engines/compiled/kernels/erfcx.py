@@ -10,7 +10,7 @@ from typing import Any
 import scipy.special
 from numpy.polynomial import chebyshev
 
-from ...._base.quadrature import Array
+from ...._base import Array
 from . import summing
 
 

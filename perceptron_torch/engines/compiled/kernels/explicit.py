@@ -1,4 +1,4 @@
-"""The loop of `stepping.ExplicitStudents`, compiled, for inputs ±1."""
+"""The loop of `online.ExplicitStudents`, compiled, for inputs ±1."""
 
 import math
 from typing import Any, NamedTuple
@@ -7,13 +7,12 @@ import numpy as np
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ...._base.quadrature import Array
-from ...._base.streams import Purpose
-from ....problems.planted import TeacherSource
+from ...._base import Array, Purpose
+from ....problems import TeacherSource
 from ....selection import Orthogonal, Selection
 from ....solvers.online import TINY, BoundRule
 from ...online import MEASURE_EVERY, blocks, starting_weights
-from ..step import RecordedStep, Row
+from ..steps import RecordedStep, Row
 from ..tape import Tape
 from . import bits, helper, kernel, queries, signs
 from .player import play
@@ -68,10 +67,8 @@ class CompiledStudents:
         """The weights W [runs, N] after `count` examples in all."""
         source, step, n = self.source, self.step, self.bound.n
         for seen, steps in blocks(self.seen, count, self.block, source.count):
-            draws, sines = (
-                step.draws(source.streams, steps),
-                self.bound.scheduled_sines(seen, steps),
-            )
+            draws = step.draws(source.streams, steps)
+            sines = self.bound.scheduled_sines(seen, steps)
             _learn(step.tape, self.runs, self.lanes, draws, sines, seen, self.scratch)
         self.seen = count
         return source.teacher_weight.new_tensor(self.runs.V[:, :n]) / math.sqrt(n)

@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from ...._base.quadrature import Array
+from ...._base import Array
 from ..tape import Op, Tape
 from . import helper, kernel
 from .erfcx import erfcx

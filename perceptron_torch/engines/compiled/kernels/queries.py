@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...._base.quadrature import Array
+from ...._base import Array
 from . import helper
 
 

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from torch import Tensor
 
-from ...._base.quadrature import Array
+from ...._base import Array
 from ....solvers.sweeps import TINY, Sweeper, TeacherView
-from ..sweep_step import Row
+from ..steps import SweepRow
 from ..tape import Tape
 from . import helper, kernel, signs, summing
 from .player import play
@@ -83,8 +83,8 @@ def _sweep(
         lanes = _seat(active, first, runs, places)
         for k in range(lanes):
             run, load = places[k, 0], places[k, 1]
-            rows[Row.Q.value, k], rows[Row.R.value, k] = Q[run, load], R[run, load]
-            rows[Row.WIDTH.value, k], sizes[k] = width[run, load], 0
+            rows[SweepRow.Q.value, k], rows[SweepRow.R.value, k] = Q[run, load], R[run, load]
+            rows[SweepRow.WIDTH.value, k], sizes[k] = width[run, load], 0
         i = 0
         while lanes:
             for other in range(runs):
@@ -92,15 +92,17 @@ def _sweep(
                 half_squares[other] = signs.dot(example, example) / 2
             for k in range(lanes):
                 run, load = places[k, 0], places[k, 1]
-                rows[Row.STABILITY.value, k] = _add_and_dot(
+                rows[SweepRow.STABILITY.value, k] = _add_and_dot(
                     weight[run, load], sizes[k], examples[run, max(i - 1, 0)], examples[run, i]
                 )
             play(tape.code, rows, lanes)
             for k in range(lanes):
                 run, F = places[k, 0], rows[tape.result, k]
-                rise = 2 / n * F * (rows[Row.STABILITY.value, k] + F * half_squares[run - first])
-                rows[Row.Q.value, k] = np.maximum(rows[Row.Q.value, k] + rise, TINY)
-                rows[Row.R.value, k] += 1 / n * F * teacher_stabilities[run, i]
+                rise = (
+                    2 / n * F * (rows[SweepRow.STABILITY.value, k] + F * half_squares[run - first])
+                )
+                rows[SweepRow.Q.value, k] = np.maximum(rows[SweepRow.Q.value, k] + rise, TINY)
+                rows[SweepRow.R.value, k] += 1 / n * F * teacher_stabilities[run, i]
                 sizes[k] = F
             while lanes and counts[places[lanes - 1, 1]] == i + 1:
                 lanes -= 1

@@ -18,7 +18,7 @@ from experiments.commands.reproduce import two_workers, usable_cores
 from experiments.errors import UsageError
 from experiments.start_up import importing
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 ONLINE = "run teacher=sign student=sign trainer=online engine=eager n=5 runs=24 alphas=0.2..4/20"
 
 

@@ -1,20 +1,23 @@
-"""Least squares at all loads of a curve at once."""
+"""Least squares at all loads of a curve at once, or at all sizes of a table."""
 
 import itertools
+import math
 from collections.abc import Iterator
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from ..._base import checks, progress
 from ..._base.quantities import PENALTY
 from ...activations import Linear
-from ...problems.planted import Planted, TeacherSource
-from ...solvers.least_squares import nested
+from ...problems import Planted, Table, TableSource, TeacherSource
+from ...solvers.least_squares import nested, subsets
 from ...solvers.least_squares.leave_one_out import LeaveOneOut
-from ...trainers.pseudoinverse import Pseudoinverse
+from ...trainers import Pseudoinverse
 from ...trainers.ridge import LEAVE_ONE_OUT, Ridge, require_examples
-from ..base import MemoryEstimate, Method, Snapshot, method_of
+from ..base import MemoryEstimate, Method, Snapshot, Work, method_of
+from ..own_fit import FitOnTable
 
 
 @method_of(Pseudoinverse, Planted)
@@ -60,3 +63,39 @@ def _cross_validated(X: Tensor, fields: Tensor) -> Snapshot:
     search = LeaveOneOut(X, fields.unsqueeze(2))
     penalty = search.best_penalty()
     return Snapshot(search.weights(penalty).squeeze(2), {PENALTY: penalty})
+
+
+@method_of(Pseudoinverse, Table)
+@method_of(Ridge, Table)
+class LeastSquaresOnTable(FitOnTable):
+    """The sizes share their sums over rows, and no run holds a copy of its examples."""
+
+    def prepare(self) -> None:
+        super().prepare()
+        penalty = getattr(self.trainer, "penalty", 0.0)
+        # On the unscaled inputs, as scikit-learn's alpha. None where `fit` chooses it.
+        self.penalty = self.problem.n * float(penalty) if checks.is_number(penalty) else None
+
+    def memory(self) -> MemoryEstimate:
+        if self.penalty is None:
+            return super().memory()
+        count, n = self.counts[-1], self.problem.n + self.problem.outputs
+        rows = min(count, max(n, subsets.ROWS_AT_ONCE))
+        size = 8 * (3 * rows * n + 6 * min(count, n) * n)
+        scoring = self.problem.scoring_bytes(self.counts, True, True)
+        return MemoryEstimate(size, max(1, int(64e6 // (size + scoring))), threaded=True)
+
+    def work(self) -> Work | None:
+        return None
+
+    def path(self, source: TableSource) -> Iterator[Snapshot]:
+        if self.penalty is None:
+            yield from super().path(source)
+            return
+        table, means = self.problem, None
+        if table.has_bias:
+            means = source.on_device(table.means[0]), source.on_device(table.means[1])
+        rows = subsets.Rows(source.features, source.targets, means)
+        by_cholesky = self.trainer.solver == "auto"
+        for w, b in subsets.fit_nested(rows, source.order, self.counts, self.penalty, by_cholesky):
+            yield Snapshot(torch.cat([math.sqrt(table.n) * w.mT, b.unsqueeze(-1)], -1))

@@ -16,7 +16,7 @@ from experiments.store import keys
 from perceptron_torch import trainers
 from tests.helpers import STORED
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 FORMAT_1 = STORED / "0b69fa2/run"
 
 

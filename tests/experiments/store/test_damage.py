@@ -10,7 +10,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from experiments import load
 from perceptron_torch.activations import Tanh
-from tests.experiments.test_ownership import as_released
+from tests.experiments.store.test_ownership import as_released
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 

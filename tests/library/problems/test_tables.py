@@ -13,7 +13,7 @@ from perceptron_torch import Readout, SettingError, Student, trainers
 from perceptron_torch._base.streams import Purpose
 from perceptron_torch.solvers.least_squares import subsets
 from perceptron_torch.trainers import Pseudoinverse, Ridge
-from tests.library.tables import X, Y, assert_same, quick
+from tests.library.problems.tables import X, Y, assert_same, quick
 
 
 def splits(rows, size, runs):

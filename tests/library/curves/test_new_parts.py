@@ -86,7 +86,7 @@ class SummingSource(Source):
         inputs = self.streams.normals(Purpose.INPUTS, count * self.n).view(-1, count, self.n)
         return Examples(inputs, inputs.sum(-1) / math.sqrt(self.n))
 
-    def score(self, weights):
+    def score(self, weights, counts):
         return {DISTANCE: (weights - 1).square().mean(-1).numpy()}
 
 

@@ -145,4 +145,4 @@ assert "matplotlib" not in sys.modules
 import matplotlib; matplotlib.use("agg")
 assert curve.plot().lines and "experiments" not in sys.modules
 """
-    subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[2])
+    subprocess.run([sys.executable, "-c", script], check=True, cwd=Path(__file__).parents[3])

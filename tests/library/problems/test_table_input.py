@@ -12,7 +12,7 @@ from sklearn.preprocessing import scale
 
 from perceptron_torch import SettingError, data_curve, rules, trainers
 from perceptron_torch.trainers import Pseudoinverse, Ridge
-from tests.library.tables import X, Y, assert_same, quick
+from tests.library.problems.tables import X, Y, assert_same, quick
 
 
 @pytest.fixture

@@ -1,20 +1,22 @@
-"""One online step, from the teacher's field to the size F of the step, as a tape."""
+"""The step of each trainer as a tape: an online rule, the iterated rule, and a hidden unit."""
 
 from enum import IntEnum
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from ..._base.arrays import as_numpy
-from ..._base.quadrature import Array
-from ..._base.streams import Purpose, Sampler, Streams
+from ..._base import Array, Purpose, Streams, as_numpy
+from ..._base.streams import Sampler
+from ...activations import probe_fields
 from ...examples import Ising
-from ...problems.planted import Planted
+from ...problems import Planted
 from ...rules import State
 from ...selection import Selection, is_built_in, is_random
 from ...solvers.online import BoundRule
+from ...solvers.slopes import value_and_slope
+from ...solvers.sweeps import Sweeper
 from ..online import labels_for
 from .recording import record
 from .tape import NotRecordable, may_jump, thresholds
@@ -148,3 +150,54 @@ class _GivenDraws(Streams):
     def take(self, purpose: Purpose, sampler: Sampler, count: int) -> Tensor:
         self.asked[purpose] = sampler
         return self.given[list(self.asked).index(purpose)]
+
+
+class SweepRow(IntEnum):
+    """The arguments of the tape."""
+
+    STABILITY = 0
+    Q = 1
+    WIDTH = 2
+    R = 3
+
+
+class RecordedSweepStep:
+    has_ties = False  # the rule is smooth
+
+    def __init__(self, sweeper: Sweeper, n: int, measures_overlap: bool) -> None:
+        def size(stability: Tensor, Q: Tensor, width: Tensor, R: Tensor) -> Tensor:
+            return sweeper.step_size(stability, Q, width, R if measures_overlap else None, n)
+
+        self.tape = record(size, len(SweepRow))
+
+    def verify(self) -> None:
+        """No user's code takes part, and the tests hold this tape."""
+
+
+class RecordedUnit:
+    """From the field h in row 0 to g(h) and g′(h), by the very code of the eager loop."""
+
+    def __init__(self, activation: nn.Module, weight_dtype: torch.dtype | None) -> None:
+        """The chain has no weights, and so no `weight_dtype`."""
+        self._activation = activation
+        # A tape has one result. Let it be a sum, whose two operands tell where the values are.
+        self.tape = record(self._sum, 1)
+        (last,) = self.tape.code[self.tape.code[:, 1] == self.tape.result]
+        self.value_row, self.slope_row = int(last[2]), int(last[3])
+        # In float32, rounding decides at times on which side of a jump of g′ or g* a field falls.
+        self.has_ties = weight_dtype == torch.float32
+
+    def verify(self) -> None:
+        """Raise `NotRecordable`, unless the tape gives the activation's values on fresh fields."""
+        from .kernels.player import evaluate
+
+        fields = probe_fields()
+        with torch.autocast("cpu", enabled=False):
+            expected = value_and_slope(self._activation, fields)
+        for row, values in zip((self.value_row, self.slope_row), expected, strict=True):
+            played = evaluate(self.tape._replace(result=row), fields.numpy()[None])
+            if not np.allclose(played, values.numpy(), 1e-9, 1e-12):
+                raise NotRecordable("gives other values than its recording")
+
+    def _sum(self, field: Tensor) -> Tensor:
+        return torch.add(*value_and_slope(self._activation, field))

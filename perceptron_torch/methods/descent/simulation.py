@@ -11,16 +11,13 @@ from torch import Tensor
 from ..._base import checks
 from ..._base.quantities import EPSILON, LEARNING_ERROR, STOPPING_STEP
 from ...activations import Linear, probe_fields, require_gradient
-from ...problems.base import Examples
-from ...problems.planted import Planted, TeacherSource
+from ...problems import Examples, Planted, TeacherSource
 from ...solvers.descent import held_out
-from ...solvers.descent.closed_form import in_closed_form
-from ...solvers.descent.modes import GramModes
+from ...solvers.descent.closed_form import GramModes, in_closed_form
 from ...solvers.descent.task import Goal, Outcome, Task, diverges, traced_steps
 from ...solvers.least_squares import nested
-from ...trainers.adaline import Adaline
+from ...trainers import Adaline, EarlyStopping
 from ...trainers.descent import CLOSED_FORM, NEWTON, Descent, choose_solver, descend, step_limit
-from ...trainers.early_stopping import EarlyStopping
 from ..base import MemoryEstimate, Method, Snapshot, Trace, Values, Work, method_of
 
 DescentT = TypeVar("DescentT", bound=Descent)
