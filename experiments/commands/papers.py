@@ -1,4 +1,4 @@
-"""The work of `reproduce`: every preset, and the papers' claims, in one report."""
+"""The work of `reproduce`: the papers' presets and claims, in one report."""
 
 import copy
 import dataclasses

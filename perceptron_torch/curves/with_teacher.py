@@ -1,4 +1,4 @@
-"""The library's two entry points: a simulated curve with its theory, and the theory alone."""
+"""The entry points with a teacher: a simulated curve with its theory, and the theory alone."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""The eager loop of one-pass learning, on explicit weights."""
+"""Online learning along a curve, in torch: examples are drawn, chosen and labelled on the way."""
 
 import math
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""The Bayes curve (Kinouchi & Caticha, eq. 16): message passing reaches it, and none passes it."""
+"""Message passing, and the Bayes curve that it reaches (Kinouchi & Caticha, eq. 16)."""
 
 import numpy as np
 

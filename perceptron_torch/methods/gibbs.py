@@ -1,4 +1,4 @@
-"""The theory of Gibbs learning (Bös, Kinzel & Opper, eqs. 26 to 30)."""
+"""Gibbs learning, simulated and predicted (Bös, Kinzel & Opper, eqs. 26 to 30)."""
 
 from .._base import Array, Purpose
 from .._base.quantities import LEARNING_ERROR

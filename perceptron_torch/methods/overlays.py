@@ -116,7 +116,7 @@ def overlay_for(method: Method) -> Overlay | str:
     """Or why there is none."""
     kind, problem = type(method.trainer), method.problem
     if isinstance(method.trainer, Trainer) and not learns_as(method.trainer, kind):
-        return f"this {kind.__name__} has had a method replaced"
+        return f"this {kind.__name__} has a fit, reset or update of its own"
     if (kind, type(problem)) not in _OVERLAYS:
         if type(problem) is Isotropic:
             return f"none is registered for {kind.__name__}; add one with @overlay"

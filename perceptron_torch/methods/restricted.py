@@ -1,4 +1,4 @@
-"""The theory of restricted learning (Bös, Kinzel & Opper, eqs. 43 to 55)."""
+"""Restricted learning, simulated and predicted (Bös, Kinzel & Opper, eqs. 43 to 55)."""
 
 from collections.abc import Iterator
 

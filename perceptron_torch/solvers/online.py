@@ -1,4 +1,4 @@
-"""The online step loop on explicit weights.
+"""Online learning from given examples: a rule bound to a student, and its steps.
 
 Weights are held as V = √N·W, so that a step is V += F·S and the field is h = V·S/N. With ±1 inputs
 and F = ±1 all of it is exact, and rounding cannot decide a tie.

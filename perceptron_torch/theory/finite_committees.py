@@ -1,7 +1,7 @@
 """The empirical corrections for committees at a finite N, in the manner of `finite_size`.
 
-Its tests hold their evidence, and `python -m benchmarks --only committee_verdicts` tries them on
-other settings than those which they were derived on. All figures are for N = 100.
+`test_finite_committees.py` holds their evidence, and `python -m benchmarks --only
+committee_verdicts` tries them on fresh settings. All figures are for N = 100.
 """
 
 import numpy as np

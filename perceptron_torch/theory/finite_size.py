@@ -1,9 +1,9 @@
 """The empirical corrections for a finite N, each with its reason and its evidence.
 
 The theory is for N → ∞. A correction either widens a row's margin or withholds its verdict; none
-moves a predicted value. Its tests hold the evidence: for most, a setting
+moves a predicted value. `test_finite_size.py` holds the evidence: for most, a setting
 in which a right theory differs without it. The corrections that are derived, the inverse Wishart
-mean and the shortfall of a sample's σ², are in `theory/`. Committees add `finite_committees`.
+mean and the shortfall of a sample's σ², are in `pseudoinverse` and `labels`.
 """
 
 import math

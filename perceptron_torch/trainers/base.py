@@ -1,4 +1,4 @@
-"""What a trainer is, what its `fit` reports, and how it is bound to a problem."""
+"""What a trainer is, and what its `fit` reports."""
 
 import warnings
 from dataclasses import dataclass

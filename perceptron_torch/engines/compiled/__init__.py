@@ -5,6 +5,6 @@ on a `Tape`. Numba kernels then play the tape at every step. The rule is data to
 compiled once and cached for all rules.
 
     tape, operations, recording             from a function to its tape
-    step, sweep_step, unit                  the tapes of those three
-    kernels/                                all that imports numba, and only once it is chosen
+    steps                                   the tapes of those three
+    kernels/                                the numba kernels, and only once it is chosen
 """

@@ -1,4 +1,4 @@
-"""Gradient descent on the learning error until a goal is met: the task, and its closed form.
+"""Gradient descent on the learning error until a goal is met: its task and its outcome.
 
 A step is W ← W − step_size·∇(P·E_L)/C, where C bounds the curvature of P·E_L. So a step size
 means the same at every load and gain: 1 is safe, and above 2 a linear student diverges.

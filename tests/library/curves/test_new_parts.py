@@ -64,7 +64,7 @@ def _correlator(method, alphas):
     return Prediction(method.problem.metrics_at(R, alphas))
 
 
-def test_a_new_procedure_is_given_prefixes_and_asked_for_few_traces():
+def test_a_new_method_is_given_prefixes_and_asked_for_few_traces():
     curve = learning_curve(*SIGNS, Correlator(), alphas="1..3/9", memory_gb=0.01)
     assert_agrees(curve)
     assert curve.arrays["trace/input/weight"].shape == (3, 4, 100)

@@ -1,4 +1,4 @@
-"""The steps of `backprop.BackpropSteps`, compiled."""
+"""The steps of `solvers.backprop.BackpropSteps`, compiled."""
 
 import math
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The loop of `online.ExplicitStudents`, compiled, for inputs ±1."""
+"""The loop of `engines.online.ExplicitStudents`, compiled, for inputs ±1."""
 
 import math
 from typing import Any, NamedTuple

@@ -1,4 +1,4 @@
-"""One sweep of `sweeps.Sweeper`, compiled."""
+"""One sweep of `solvers.sweeps.Sweeper`, compiled."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
