@@ -7,7 +7,7 @@ counts as smooth when the last coefficients of its Chebyshev interpolant are neg
 import math
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -97,7 +97,7 @@ def integrate(
 class PiecewiseSmooth:
     """A function on arrays that knows where it bends."""
 
-    activation: object = None  # what `of` made it from
+    activation: Any = None  # what `of` made it from
 
     def __init__(self, function: ArrayFunction) -> None:
         self.function = function
@@ -106,8 +106,7 @@ class PiecewiseSmooth:
     @classmethod
     def of(cls, function: Callable[[torch.Tensor], torch.Tensor]) -> "PiecewiseSmooth":
         """From a function on float64 CPU tensors, which gets a copy that it may overwrite."""
-        kind = _PROFILES.get(type(function), cls)
-        profile = kind(lambda x: function(torch.tensor(x, dtype=torch.float64)).numpy())
+        profile = cls(lambda x: function(torch.tensor(x, dtype=torch.float64)).numpy())
         profile.activation = function
         return profile
 
@@ -159,20 +158,6 @@ class PiecewiseSmooth:
             square = partial(_squared_gap, label[rows, :, None])
             squares[rows] = self.smoothed(square, centre[rows], spread[rows], breakpoints)
         return squares
-
-
-_ProfileT = TypeVar("_ProfileT", bound=type[PiecewiseSmooth])
-_PROFILES: dict[type, type[PiecewiseSmooth]] = {}
-
-
-def profile_of(*activations: type) -> Callable[[_ProfileT], _ProfileT]:
-    """Register the class as what `PiecewiseSmooth.of` gives for exactly these types."""
-
-    def register(profile: _ProfileT) -> _ProfileT:
-        _PROFILES.update(dict.fromkeys(activations, profile))
-        return profile
-
-    return register
 
 
 def in_pieces(rows: int, nodes_per_row: int) -> Iterator[slice]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._base import Array, PiecewiseSmooth, normal_density
 from .._base.quadrature import gaussian_edges, integrate
+from . import profiles
 
 _POINTS_AT_ONCE = 64
 _PANELS_AT_ONCE = 512
@@ -71,8 +72,8 @@ def _double_integral(
     def integrand(which: Array, x: Array) -> Array:
         label, centre = teacher(norm[which, None] * x), R[which, None] * x
         squares, apart = (label - student(centre)) ** 2, ~is_aligned[which]
-        squares[apart] = student.mean_square(
-            label[apart], centre[apart], spread[which[apart], None], breakpoints[1]
+        squares[apart] = profiles.mean_square(
+            student, label[apart], centre[apart], spread[which[apart], None], breakpoints[1]
         )
         return (squares * normal_density(x) / 2)[None]
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 from perceptron_torch import Setting, SettingError, Student, Teacher, metrics
-from perceptron_torch.activations import Erf, Linear, PiecewiseLinear, Sign, Tanh
+from perceptron_torch.activations import Erf, Linear, PiecewiseLinear, ReLU, Sign, Tanh
 from perceptron_torch.examples import Gaussian
 
 KINDS = [Linear, Sign, Tanh, PiecewiseLinear, Erf]
@@ -185,3 +185,12 @@ def test_learning_error_is_per_example_and_never_broadcasts():
 )
 def test_the_error_is_never_negative(teacher, student, gain, norm, overlap):
     assert 0 <= error(teacher(gain), student(gain), norm**2, norm * overlap) < math.inf
+
+
+@pytest.mark.parametrize("kind", [Sign, Linear, PiecewiseLinear, ReLU, Tanh, Erf])
+def test_a_built_in_student_needs_no_general_inner_integral(kind, monkeypatch):
+    teacher, student = Teacher(20, Tanh()), Student(20, kind())
+    plain = Student.from_weight(student.weight, lambda h: kind()(h))
+    expected = metrics.generalization_error(teacher, plain)
+    monkeypatch.delattr("perceptron_torch._base.quadrature.PiecewiseSmooth.smoothed")
+    torch.testing.assert_close(metrics.generalization_error(teacher, student), expected)
