@@ -3,8 +3,8 @@
 import copy
 import dataclasses
 import sys
-from collections.abc import Callable
-from concurrent.futures import Executor, as_completed
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor
 from functools import partial
 from typing import Any
 
@@ -25,8 +25,6 @@ from . import claims
 from .presets import PRESETS, request_of
 from .run import run
 
-# They come last, so that neither process waits long for the other.
-_SHORTEST = "bko_fig1", "stopping_vs_ridge", "kc_fig1", "kc_fig2"
 Task = Callable[[], Any]
 
 
@@ -49,9 +47,7 @@ def write_reproduction(sample: Request, pool: Executor | None) -> None:
         )
         results, sections = {}, {}
         tasks = _tasks(command, folder, options, processes=2 if pool else 1)
-        futures = {pool.submit(task): name for name, task in tasks.items()} if pool else {}
-        finished = ((futures[future], future.result()) for future in as_completed(futures))
-        for name, result in finished if pool else ((name, task()) for name, task in tasks.items()):
+        for name, result in _results(tasks, pool):
             results[name] = result
             if name in PRESETS:
                 sections[name] = _present(name, result, folder)
@@ -84,16 +80,23 @@ def write_reproduction(sample: Request, pool: Executor | None) -> None:
 def _tasks(
     command: Command, folder: Folder, options: dict[str, Any], processes: int
 ) -> dict[str, Task]:
-    def preset(name: str) -> Task:
-        return partial(_run_preset, name, command, copy.deepcopy(folder), processes)
-
-    tasks = {name: preset(name) for name in PRESETS if name not in _SHORTEST}
-    tasks["iterated"] = partial(claims.paired_runs, Iterated(), options)
-    tasks["bayes"] = partial(claims.paired_runs, MessagePassing(), options)
-    return tasks | {name: preset(name) for name in _SHORTEST}
+    preset = partial(_run_preset, command, copy.deepcopy(folder), processes)
+    return {name: partial(preset, name) for name in PRESETS} | {
+        "iterated": partial(claims.paired_runs, Iterated(), options),
+        "bayes": partial(claims.paired_runs, MessagePassing(), options),
+    }
 
 
-def _run_preset(name: str, command: Command, folder: Folder, processes: int) -> list[Entry]:
+def _results(tasks: dict[str, Task], pool: Executor | None) -> Iterator[tuple[str, Any]]:
+    """This process begins with the first task and the worker with the last, until they meet."""
+    futures = {name: pool.submit(tasks[name]) for name in reversed(tasks)} if pool else {}
+    for name, task in tasks.items():
+        if not pool or futures[name].cancel():
+            yield name, task()
+    yield from ((name, one.result()) for name, one in futures.items() if not one.cancelled())
+
+
+def _run_preset(command: Command, folder: Folder, processes: int, name: str) -> list[Entry]:
     request = request_of(name, command)
     parts = [dataclasses.replace(part, workers=processes) for part in request.parts]
     request = dataclasses.replace(request, out=folder.path / name, workers=processes, parts=parts)

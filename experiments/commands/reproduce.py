@@ -1,4 +1,4 @@
-"""The `reproduce` command: its arguments, and the workers that start before any import."""
+"""The `reproduce` command: its arguments, and the worker that starts before any import."""
 
 import contextlib
 import importlib
@@ -7,6 +7,7 @@ import os
 import signal
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor, Executor, ProcessPoolExecutor
+from unittest import mock
 
 from ..config import workers
 from ..errors import UsageError
@@ -32,7 +33,7 @@ def reproduce(overrides: list[str]) -> None:
         )
     cores = usable_cores()
     is_shared = cores > 1 and sample.memory_gb >= _MEMORY_FOR_TWO
-    with two_workers(cores // 2) if is_shared else contextlib.nullcontext() as pool:
+    with second_process(cores // 2) if is_shared else contextlib.nullcontext() as pool:
         with importing():
             from .papers import write_reproduction
 
@@ -47,24 +48,27 @@ def usable_cores() -> int:
 
 
 @contextlib.contextmanager
-def two_workers(threads: int) -> Iterator[Executor]:
+def second_process(threads: int) -> Iterator[Executor]:
     context = multiprocessing.get_context("spawn")  # torch's threads do not survive a fork
     others = set(multiprocessing.active_children())
-    with ProcessPoolExecutor(2, context, _start_worker, (os.getpid(), threads)) as pool:
+    # Both processes read these on importing torch and NumPy, whose idle threads keep a core busy.
+    shares = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"], str(threads))
+    pool = ProcessPoolExecutor(1, context, _start_worker, (os.getpid(),))
+    with mock.patch.dict(os.environ, shares), pool:
         try:
-            for _ in range(2):
-                pool.submit(int)  # which starts a worker
+            pool.submit(int)  # which starts the worker
             yield pool
         except BrokenExecutor:
             raise UsageError("a worker was killed: if memory ran out, add memory_gb=1") from None
         finally:
+            pool.shutdown(wait=False, cancel_futures=True)
             for worker in set(multiprocessing.active_children()) - others:
                 worker.kill()  # every file is written whole, so any moment is safe
+                worker.join()
 
 
-def _start_worker(parent: int, threads: int) -> None:
+def _start_worker(parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to answer
     workers.end_with(parent)
-    os.environ["OMP_NUM_THREADS"] = os.environ["OPENBLAS_NUM_THREADS"] = str(threads)
     with importing():
         importlib.import_module(f"{__package__}.papers")

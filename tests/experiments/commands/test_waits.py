@@ -1,4 +1,4 @@
-"""What the commands say and save in a long wait, and the workers of `reproduce`."""
+"""What the commands say and save in a long wait, and the worker of `reproduce`."""
 
 import gc
 import multiprocessing
@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from experiments import load
-from experiments.commands.reproduce import two_workers, usable_cores
+from experiments.commands.reproduce import second_process, usable_cores
 from experiments.errors import UsageError
 from experiments.start_up import importing
 
@@ -42,11 +42,11 @@ def test_a_long_run_logs_its_share_and_saves_often_with_the_same_digits(
 
 
 @pytest.mark.slow
-def test_workers_take_tasks_and_a_killed_one_is_named():
+def test_the_worker_takes_tasks_and_its_death_is_named():
     before = multiprocessing.active_children()
-    with two_workers(threads=1) as pool:
+    with second_process(threads=1) as pool:
         assert pool.submit(os.getpid).result() != os.getpid()
-    with pytest.raises(UsageError, match=r"killed.*memory_gb=1"), two_workers(threads=1) as pool:
+    with pytest.raises(UsageError, match=r"killed.*memory_gb=1"), second_process(threads=1) as pool:
         pool.submit(os._exit, 9).result()
     assert multiprocessing.active_children() == before
 
@@ -98,7 +98,7 @@ def test_no_process_outlives_a_reproduction(tmp_path, end):
         start_new_session=True,
     ) as process:
         assert "in two processes" in process.stderr.readline()
-        while len(list(tmp_path.glob("a/*/"))) < 2 and process.poll() is None:
+        while len(list(tmp_path.glob("a/*/"))) < 3 and process.poll() is None:
             time.sleep(0.05)
         if end == "kill":
             process.kill()
