@@ -1,4 +1,4 @@
-"""`data_curve` beside scikit-learn's `learning_curve` with `Ridge`, on the same splits."""
+"""`data_curve` beside scikit-learn's `StandardScaler` and `Ridge`, on the same splits."""
 
 import functools
 from collections.abc import Iterator
@@ -8,6 +8,8 @@ import numpy as np
 import sklearn.linear_model
 import sklearn.model_selection
 import torch
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from perceptron_torch import data_curve
 from perceptron_torch._base.streams import Purpose
@@ -16,7 +18,7 @@ from perceptron_torch.trainers import Ridge
 from .peers import Array
 from .timing import best_of_rounds, best_of_threads, comparison
 
-PENALTY, TARGET = 0.1, 1.5
+PENALTY, TARGET = 0.1, 2.0
 
 
 class Case(NamedTuple):
@@ -40,7 +42,7 @@ CASES = [
 
 def ours(X: Array, y: Array, case: Case) -> Array:
     """Test errors [runs, sizes]. The time includes checking and copying the table."""
-    curve = data_curve(X, y, Ridge(PENALTY), sizes=case.sizes, runs=case.runs, standardize=False)
+    curve = data_curve(X, y, Ridge(PENALTY), sizes=case.sizes, runs=case.runs)
     return curve.values("test_error")
 
 
@@ -50,7 +52,7 @@ def theirs(X: Array, y: Array, case: Case) -> Array:
     orders, errors = [rng.permutation(case.rows) for rng in rngs], []
     for size in case.sizes:
         *_, scores = sklearn.model_selection.learning_curve(
-            sklearn.linear_model.Ridge(case.columns * PENALTY),
+            make_pipeline(StandardScaler(), sklearn.linear_model.Ridge(case.columns * PENALTY)),
             X,
             y,
             train_sizes=[size],

@@ -4,6 +4,8 @@ Public are the names in `__all__`, here and in `activations`, `examples`, `losse
 `rules`, `selection`, `trainers` and `training`.
 """
 
+from typing import TYPE_CHECKING, Any
+
 from ._base import SettingError
 from .curves.curve import Curve
 from .curves.of_table import data_curve
@@ -13,6 +15,9 @@ from .networks import Committee, Readout, Student, Teacher, upgrade_state_dict
 from .problems import Setting
 from .results.views.plotting import plot
 
+if TYPE_CHECKING:
+    from .curves.models import TableClassifier, TableRegressor
+
 __all__ = [
     "Committee",
     "Curve",
@@ -21,6 +26,8 @@ __all__ = [
     "Setting",
     "SettingError",
     "Student",
+    "TableClassifier",
+    "TableRegressor",
     "Teacher",
     "data_curve",
     "learning_curve",
@@ -29,3 +36,12 @@ __all__ = [
     "predicted_curve",
     "upgrade_state_dict",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    # On demand, since scikit-learn takes a second to import.
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from .curves import models
+
+    return getattr(models, name)

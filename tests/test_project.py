@@ -48,12 +48,13 @@ HOMES = {
     "tensorboard": "experiments/report",
     "matplotlib": "experiments/report perceptron_torch/results/views perceptron_torch/curves",
     "numba": "perceptron_torch/engines/compiled",
-    "sklearn": "nowhere",
+    "sklearn": "perceptron_torch/curves",
 }
 PUBLIC = {
     "perceptron_torch": (
-        "Committee Curve Prediction Readout Setting SettingError Student Teacher data_curve "
-        "learning_curve overlay plot predicted_curve upgrade_state_dict"
+        "Committee Curve Prediction Readout Setting SettingError Student TableClassifier "
+        "TableRegressor Teacher data_curve learning_curve overlay plot predicted_curve "
+        "upgrade_state_dict"
     ),
     "perceptron_torch.activations": "Erf Linear PiecewiseLinear ReLU Sign Tanh",
     "perceptron_torch.examples": "Correlated Features Gaussian Ising PowerLaw RandomFeatures",

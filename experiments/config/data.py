@@ -3,16 +3,18 @@
 import contextlib
 import dataclasses
 import functools
+import hashlib
+import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from perceptron_torch import SettingError
-from perceptron_torch.internal import Table, some
+from perceptron_torch.internal import HOW_TO_MEND, Table, dataset_of, some
 
 from ..errors import UsageError
 from ..request import Settings
-from . import schema, table_files
+from . import schema, table_keys
 from .errors import in_config_spelling
 
 # What a table has no use for, and what takes its place.
@@ -34,6 +36,13 @@ _UNCHOSEN = {
     "student": {"_target_": "perceptron_torch.activations.Linear", "gain": 1},
     "inputs": {"_target_": "perceptron_torch.examples.Ising"},
 }
+_IN_KEYS = {
+    HOW_TO_MEND: "correct these values; or set data.thousands=, or data.decimal=, for what a comma "
+    "separates, data.missing_values for words that mean a gap, data.categories for columns of "
+    "categories, and data.drop for columns to leave out",
+    ": drop it ": ": name it in data.drop ",
+    "or name it in groups": "or in data.groups",
+}
 
 
 def take_table(settings: Settings, overrides: list[str]) -> tuple[Table, list[float]] | None:
@@ -48,41 +57,41 @@ def take_table(settings: Settings, overrides: list[str]) -> tuple[Table, list[fl
                 raise UsageError(f"data.{key} is set, but no file: add data.path=FILE")
         return None
     _take_out_unused(settings, overrides)
-    if data["decimal"] not in (".", ","):
-        raise UsageError(f"data.decimal={data['decimal']} is not allowed: use . or ,")
-    listed = data["drop"] if isinstance(data["drop"], list) else [data["drop"]]
-    path = Path(data["path"]).expanduser()
-    contents = table_files.digest_of(path)
+    spec, path = table_keys.checked(data), Path(data["path"]).expanduser()
+    if not path.is_file():
+        raise UsageError(f"data.path={path} is not a file: name one that holds a table")
+    from . import table_files  # and with it pandas
+
+    table_files.require_bytes(path.stat().st_size, path)
+    with path.open("rb") as file:
+        contents = hashlib.file_digest(file, "sha256").hexdigest()
     with _naming_keys(path):
-        table, label, drop = _table(
-            path,
-            contents,
-            data["label"] or "",
-            tuple(str(name) for name in listed if name is not None),
-            *(data[key] for key in ("decimal", "bias", "standardize", "task")),
-        )
+        table, spec = _table(path, contents, json.dumps(vars(spec) | {"sizes": None}))
         loads = table.loads(data["sizes"])
     sizes = sorted({round(load * table.n) for load in loads})
-    settings["data"] = data | {"label": label, "drop": drop, "sizes": sizes, "contents": contents}
+    settings["data"] = vars(spec) | {"sizes": sizes, "contents": contents}
     return table, loads
 
 
 @functools.lru_cache(maxsize=1)  # the curves of a preset and the jobs of a sweep share one
-def _table(
-    path: Path,
-    contents: str,
-    label: str,
-    drop: tuple[str, ...],
-    decimal: str,
-    bias: bool,
-    standardize: bool,
-    task: str,
-) -> tuple[Table, str, list[str]]:
-    columns = table_files.read(path, label, drop, decimal)
-    table = Table(columns.features, columns.labels, bias, standardize, task)
-    dropped = [f"Dropped: {some([repr(name) for name in columns.dropped])}."]
-    table.notes = [*table.notes, *dropped * bool(columns.dropped), *columns.notes]
-    return table, columns.label, columns.dropped
+def _table(path: Path, contents: str, keys: str) -> tuple[Table, schema.DataSpec]:
+    import pandas
+
+    from .table_files import read
+
+    columns, spec, notes = read(path, schema.DataSpec(**json.loads(keys)))
+    parts = {name: columns[name] for name in columns if name not in spec.drop}
+    parts |= {name: parts[name].astype("category") for name in spec.categories if name in parts}
+    groups = parts[spec.groups].squeeze() if spec.groups else None
+    labels = parts.pop(spec.label)
+    parts.pop(spec.groups, None)
+    if not parts:
+        raise UsageError(f"{path} has no column left as a feature: drop fewer")
+    data = dataset_of(pandas.concat(parts.values(), axis=1), labels, spec.task, groups, True)
+    table = Table(data, spec.bias, spec.standardize)
+    notes += [f"Dropped: {some([repr(name) for name in spec.drop])}."] * bool(spec.drop)
+    table.notes = [*map(_as_keys, table.notes), *notes]
+    return table, spec
 
 
 def _take_out_unused(settings: Settings, overrides: list[str]) -> None:
@@ -104,10 +113,12 @@ def _naming_keys(path: Path) -> Iterator[None]:
     try:
         yield
     except SettingError as error:
-        message = in_config_spelling(error).replace(
-            "drop the column", "name the column in data.drop"
-        )
-        message = message.replace('decimal=","', "decimal=,")
-        message = re.sub(r"\b(sizes|task|decimal)=", r"data.\1=", message)
+        message = _as_keys(in_config_spelling(error))
         is_named = message.startswith(("data.", str(path)))
         raise UsageError(message if is_named else f"in {path}, {message}") from error
+
+
+def _as_keys(text: str) -> str:
+    for python, typed in _IN_KEYS.items():
+        text = text.replace(python, typed)
+    return re.sub(r'\b(sizes|task)=(?:"(\w+)")?', r"data.\1=\2", text)

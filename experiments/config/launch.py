@@ -94,9 +94,11 @@ def _as_text(argument: str) -> str:
     key, _, value = argument.partition("=")
     if argument.startswith("out="):
         return "out=" + quoted(os.path.expanduser(value))
-    if argument == "data.decimal=,":
-        return "data.decimal=','"
-    if key in ("data.path", "data.label") and not re.match(r"['\"]|$", value):
+    if key in ("data.decimal", "data.thousands", "data.separator") and len(value) == 1:
+        return f"{key}={quoted(value)}"
+    if key in ("data.path", "data.label", "data.groups", "data.sheet") and not re.match(
+        r"['\"]|$", value
+    ):
         parts = value.split(",")
         is_plain = all(re.fullmatch(r"[A-Za-z_/.][\w/.-]*", part, re.ASCII) for part in parts)
         return argument if is_plain else f"{key}={','.join(map(quoted, parts))}"

@@ -39,7 +39,15 @@ class DataSpec:
     bias: bool = True
     standardize: bool = True
     task: str = "auto"
-    decimal: str = "."
+    groups: str | None = None
+    categories: Any = field(default_factory=list)
+    missing_values: Any = field(default_factory=list)
+    separator: str | None = None
+    decimal: str | None = None
+    thousands: str | None = None
+    encoding: str = "utf-8"
+    header: int | None = None
+    sheet: str | None = None
 
 
 @dataclass

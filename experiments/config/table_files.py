@@ -1,250 +1,221 @@
-"""Reading a table from a CSV, TSV or .npz file. Nothing is unpickled."""
+"""A table from its file, by pandas. What is checked here would otherwise be misread in silence."""
 
 import csv
-import hashlib
 import itertools
-import math
 import re
 import warnings
 import zipfile
-import zlib
-from collections import Counter
-from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas
+from pandas.io.common import get_handle
 
+from perceptron_torch import SettingError
 from perceptron_torch.internal import require_size, some
 
 from ..errors import UsageError
+from .schema import DataSpec
+from .table_keys import spelled, with_names
 
 MOST_BYTES = 4 * 10**9
-_TEXT = (".csv", ".tsv", ".txt")
-_DELIMITERS = "\t;,"
-_LINES_TO_THE_HEADER = 20
-_ENCODING = "utf-8-sig"
+_ROWS_TO_THE_HEADER = 30
 # Not pandas' own list, which has "None": that is often a category.
 _MISSING = ["", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
-
-
-class Columns(NamedTuple):
-    features: Any  # a frame, whose index is what messages call the rows
-    labels: Any
-    label: str  # this and `dropped` as the file spells them
-    dropped: list[str]
-    notes: list[str]
+_SPACES = " \xa0\u202f\u2009'’"  # between thousands
+# The columns by name, indexed as messages call the rows; the keys as the file spells them; notes.
+File = tuple[Any, DataSpec, list[str]]
 
 
 class _Header(NamedTuple):
-    line: int  # from 0
-    delimiter: str
+    has_label: bool
+    width: int
+    row: int  # from 1
     names: list[str]
 
-    @property
-    def width(self) -> int:
-        """The first column may be that of the rows' names, which has none itself."""
-        return 1 + sum(map(bool, self.names[1:]))
 
-    def has(self, name: str) -> bool:
-        return bool(name) and name.casefold() in map(str.casefold, self.names)
-
-
-def digest_of(path: Path) -> str:
-    """The SHA-256 of a file that may be a table."""
-    if not path.is_file():
-        raise UsageError(f"data.path={path} is not a file: name a .csv, .tsv or .npz file")
-    if path.suffix.lower() not in (*_TEXT, ".npz"):
-        raise UsageError(f"data.path={path} is of another type: save it as .csv, .tsv or .npz")
-    if (size := path.stat().st_size) > MOST_BYTES:
-        raise UsageError(
-            f"{path} has {size / 1e9:.3g} GB, and the limit is {MOST_BYTES / 1e9:g} GB: use a "
-            "random part of the rows"
-        )
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def read(path: Path, label: str, drop: Sequence[str], decimal: str) -> Columns:
-    if path.suffix.lower() == ".npz":
-        try:
-            return _read_arrays(path, label, drop)
-        except (zipfile.BadZipFile, zlib.error, EOFError) as error:
-            raise UsageError(f"{path} is damaged ({error}): save it with numpy.savez") from error
+def read(path: Path, spec: DataSpec) -> File:
+    readers = {".npz": _arrays, ".parquet": _parquet, ".xlsx": _sheet}
     try:
-        return _read_text(path, label, drop, decimal)
-    except UnicodeDecodeError as error:
-        raise UsageError(f"{path} is not UTF-8 ({error.reason}): save it as UTF-8") from error
-    except csv.Error as error:
-        raise UsageError(f"{path} is not a table ({error}): check its quotes") from error
+        if zipfile.is_zipfile(path):
+            with zipfile.ZipFile(path) as archive:
+                require_bytes(sum(member.file_size for member in archive.infolist()), path)
+        with warnings.catch_warnings(action="error", category=pandas.errors.ParserWarning):
+            return readers.get(path.suffix.lower(), _text)(path, spec)
+    except (UsageError, SettingError):
+        raise
+    except UnicodeError as error:
+        fix = "set its own, such as data.encoding=cp1252 or utf-16, or save it as .csv or .xlsx"
+        raise UsageError(f"{path} is not text in the encoding {spec.encoding}: {fix}") from error
+    except Exception as error:  # each format and compression has kinds of its own
+        fix = "check that it is whole, that its quotes close, and that no row outruns the header"
+        raise UsageError(f"{path} cannot be read ({error}): {fix}") from error
 
 
-def _read_text(path: Path, label: str, drop: Sequence[str], decimal: str) -> Columns:
-    import pandas
-
-    header = _find_header(path, label)
-    # Rows are numbered as a spreadsheet shows them, with the header and any blank ones.
-    first_row = header.line + 2
-    with path.open(encoding=_ENCODING) as file:
-        rows = sum(1 for _ in file) - header.line - 1
-    require_size(rows, len(header.names) - 1, str(path))
-    names = [name or f"Unnamed: {i}" for i, name in enumerate(header.names)]
-    if twice := [name for name, count in Counter(names).items() if count > 1]:
-        raise UsageError(f"{path} has several columns named {twice[0]!r}: rename them")
-    label, dropped = _label_and_dropped(path, names, label, drop)
-
-    with warnings.catch_warnings(), path.open(encoding=_ENCODING) as file:
-        warnings.simplefilter("ignore", pandas.errors.DtypeWarning)  # a stray word is named later
-        warnings.simplefilter("error", pandas.errors.ParserWarning)  # pandas would cut a long row
-        for _ in range(header.line + 1):
-            file.readline()
-        try:
-            frame = pandas.read_csv(
-                file,
-                sep=header.delimiter,
-                names=[*names, ""],  # room for a trailing delimiter
-                index_col=False,
-                decimal=decimal,
-                skip_blank_lines=False,
-                skipinitialspace=True,
-                keep_default_na=False,
-                na_values=_MISSING,
-            )
-        except (pandas.errors.ParserError, pandas.errors.ParserWarning) as error:
-            if "EOF inside string" in str(error):
-                raise UsageError(f"{path} has a quote that is never closed: close it") from error
-            line = re.search(r"in line (\d+)", str(error))
-            raise _too_long(path, first_row + (int(line[1]) - 1 if line else 0)) from error
-    frame.index += first_row
-    is_filled = frame.notna()
-    if is_filled[""].any():
-        raise _too_long(path, is_filled[""].idxmax())
-    unnamed = [own for own, name in zip(names, header.names, strict=True) if not name]
-    empty = [name for name in unnamed if not is_filled[name].any()]
-    if not (has_values := is_filled.any(axis=1)).any():
-        raise UsageError(f"{path} has a header and no rows: add them")
-    if not has_values.all():
-        frame = frame[has_values]
-    features = frame.drop(columns=["", label, *dropped, *empty])
-    if header.delimiter == ";" and decimal == ".":
-        _refuse_thousands(path, frame.drop(columns=dropped))
-    notes = [f"The header is in line {header.line + 1}."] if header.line else []
-    return Columns(features, frame[label], label, dropped, notes)
+def require_bytes(size: int, path: Path) -> None:
+    if size > MOST_BYTES:
+        raise UsageError(f"{path} holds over {MOST_BYTES / 1e9:g} GB: use a part of the rows")
 
 
-def _refuse_thousands(path: Path, frame: Any) -> None:
-    """Where semicolons separate, 1.137 beside 770 may well be the larger number."""
-    for name, column in frame.select_dtypes(float).items():
-        sizes = column.dropna().abs()
-        whole, others = sizes[sizes % 1 == 0], sizes[sizes % 1 > 0]
-        could_be_thousands = others.between(1, 1000).all() and others.round(3).equals(others)
-        if could_be_thousands and whole.median() > 10 * others.median():
+def _text(path: Path, spec: DataSpec) -> File:
+    opened, size, lines = partial(get_handle, path, "r", compression="infer"), 0, 0
+    with opened(encoding=spec.encoding) as file:
+        while block := file.handle.read(2**22):
+            require_bytes(size := size + len(block), path)
+            lines += max(block.count("\n"), block.count("\r"))
+    with opened(encoding=spec.encoding) as file:
+        head = [line.lstrip("\ufeff") for line in itertools.islice(file.handle, 100)]
+    marks = {"tab": "\t", "space": " "}.get(spec.separator or "", spec.separator) or "\t;,| "
+    headers = {mark: _header(_records(head, mark), spec) for mark in marks}
+    mark = max(marks, key=lambda one: (one != " " and headers[one].width > 1, *headers[one][:2]))
+    header, body = headers[mark], [*filter(any, _records(head, mark)[headers[mark].row :])]
+    require_size(lines - header.row, len(header.names) - 1, str(path))
+    # R gives the rows' names no name. Between commas, unquoted, decimal ones would look the same.
+    row_names = {row[0] for row in body if len(row) == len(header.names) + 1 and row[-1]}
+    if len(row_names) == len(body) > 0 and (mark != "," or head[-1].startswith('"')):
+        header.names.insert(0, "")
+    options: dict[str, Any] = {"sep": r"\s+" if mark == " " else mark, "encoding": spec.encoding}
+    options |= {"skip_blank_lines": False, "skipinitialspace": True, "index_col": False}
+    if np.lib.NumpyVersion(pandas.__version__) < "3.1.0":  # which would drop digits
+        options["float_precision"] = "round_trip"
+    load = partial(pandas.read_csv, path, low_memory=False, **options)
+    decimal = spec.decimal or _decimal_mark({cell.strip() for row in body for cell in row})
+    frame, spec, notes = _below(header, load, path, spec, decimal)
+    for name, column in frame.select_dtypes(float).items() if not decimal else ():
+        whole, others = (column[kind].abs() for kind in (column % 1 == 0, column % 1 > 0))
+        has_three_places = others.round(3).equals(others) and not others.round(2).equals(others)
+        if (
+            has_three_places
+            and others.between(1, 1000).all()
+            and whole.median() > 10 * others.median()
+        ):
             raise UsageError(
-                f"{path} has {others.iloc[0]} beside {whole.max():g} in column {name!r}: remove "
-                "the points if they separate thousands, or else separate the columns by commas"
+                f"{path} has {others.iloc[0]} beside {whole.max():g} in column {name!r}: set "
+                "data.thousands=. if the points separate thousands, and else data.decimal=."
             )
+    return frame, spec, notes
 
 
-def _find_header(path: Path, label: str) -> _Header:
-    """The line and the delimiter that give the label a column, or else the most columns."""
-    with path.open(encoding=_ENCODING) as file:
-        lines = list(itertools.islice(file, _LINES_TO_THE_HEADER))
-    candidates = []
-    for delimiter in _DELIMITERS:
-        widest = 1
-        for number, line in enumerate(lines):
-            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            header = _Header(number, delimiter, [cell.strip() for cell in cells])
-            if header.width > widest:  # only a title, which is narrower, may stand above a header
-                candidates.append(header)
-                widest = header.width
-    if not candidates:
-        raise UsageError(
-            f"{path} has no header of two or more columns in its first {_LINES_TO_THE_HEADER} "
-            "lines: separate them by commas, semicolons or tabs"
-        )
-    return max(candidates, key=lambda header: (header.has(label), header.width))
+def _records(lines: list[str], mark: str) -> list[list[str]]:
+    lines = [line.expandtabs().strip() for line in lines] if mark == " " else lines
+    try:
+        return list(csv.reader(lines, delimiter=mark, skipinitialspace=True))
+    except csv.Error:  # under a wrong separator, a whole line is one cell
+        return []
 
 
-def _too_long(path: Path, row: object) -> UsageError:
-    return UsageError(
-        f"{path} has more values in row {row} than names in its header: name every column, and "
-        "quote values that hold the delimiter, such as decimal commas"
+def _decimal_mark(cells: set[str]) -> str:
+    """The one that some number needs, as 1,25 does and 1,250 does not. Empty if that is open."""
+    point, comma = ({cell for cell in cells if _number(mark).fullmatch(cell)} for mark in ".,")
+    return "" if bool(point - comma) == bool(comma - point) else ".,"[bool(comma - point)]
+
+
+def _number(decimal: str) -> re.Pattern[str]:
+    grouped = rf"[1-9]\d{{0,2}}(?:[{_SPACES}{'.,'.replace(decimal, '')}]\d{{3}})+"
+    return re.compile(rf" *[-+]?(?=.?\d)(?:{grouped}|\d*)(?:[{decimal}]\d+)?(?:[eE][-+]?\d+)? *")
+
+
+def _sheet(path: Path, spec: DataSpec) -> File:
+    with pandas.ExcelFile(path, "openpyxl") as book:
+        sheets, headers = [str(name) for name in book.sheet_names], {}
+        for name in [spelled("sheet", spec.sheet, sheets, path)] if spec.sheet else sheets:
+            require_size(book.book[name].max_row or 0, book.book[name].max_column or 0, str(path))
+            head = pandas.read_excel(book, name, header=None, nrows=100, dtype=str, na_filter=False)
+            headers[name] = _header(head.to_numpy().tolist(), spec)
+        name, *others = [name for name in headers if headers[name].has_label] or headers
+        if others:
+            raise UsageError(f"{path} has several sheets: name one of {some(sheets)} in data.sheet")
+        load = partial(pandas.read_excel, book, name)
+        return _below(headers[name], load, path, replace(spec, sheet=name), spec.decimal or "")
+
+
+def _header(rows: list[list[str]], spec: DataSpec) -> _Header:
+    """The row that names the label, or else the first of the widest. Titles may stand above it."""
+    if spec.header == 0:
+        width = max(map(len, rows), default=0)
+        return _Header(True, width, 0, [str(number + 1) for number in range(width)])
+    best = _Header(False, 0, 1, [])
+    for number, row in enumerate(rows[: spec.header or _ROWS_TO_THE_HEADER], 1):
+        names = [" ".join(cell.split()).strip("'") for cell in row]
+        width = 1 + sum(map(bool, names[1:]))  # an index has no name
+        has_label = width > 1 and (spec.label or "\n").casefold() in map(str.casefold, names)
+        if spec.header in (None, number) and (has_label, width) > best[:2]:
+            best = _Header(has_label, width, number, names)
+    return best
+
+
+def _below(header: _Header, load: Any, path: Path, spec: DataSpec, decimal: str) -> File:
+    """The rows beneath the header, numbered as a spreadsheet shows them."""
+    if header.width < 2:
+        raise UsageError(f"{path} has no header of two columns or more: check data.separator")
+    names = [name or f"Unnamed: {i}.1" for i, name in enumerate(header.names)]
+    numbers = [float(name) for name in names if re.fullmatch(r"-?\d*\.?\d+", name)]
+    are_years = len(numbers) > 2 and all(np.diff(numbers) > 0)  # or wavelengths, or 0, 1, 2
+    no_header = UsageError(
+        f"{path} has a header that looks like data, or that occurs again below: set data.header=0 "
+        f"to call the columns 1, 2, 3…, or data.header={header.row} if that row holds their names"
     )
-
-
-def _read_arrays(path: Path, label: str, drop: Sequence[str]) -> Columns:
-    """One array is the label, and all others are features."""
-    import pandas
-
-    with zipfile.ZipFile(path) as archive:
-        members = {name.removesuffix(".npy"): name for name in archive.namelist()}
-        label, dropped = _label_and_dropped(path, list(members), label, drop)
-        used = [name for name in members if name not in dropped]
-        headers = {name: _array_header(archive, members[name], path) for name in used}
-        shapes = {name: shape for name, (shape, _) in headers.items()}
-        for name, shape in shapes.items():
-            if not shape or shape[:1] != shapes[label][:1]:
-                raise UsageError(
-                    f"{path} has {name!r} of shape {list(shape)}, and the label of shape "
-                    f"{list(shapes[label])}: give each one row per example, or name it in data.drop"
-                )
-        rows, widths = shapes[label][0], {name: math.prod(s[1:]) for name, s in shapes.items()}
-        require_size(rows, sum(widths.values()) - 1, str(path))
-        if sum(size for _, size in headers.values()) > MOST_BYTES:
-            raise UsageError(f"{path} unpacks to over {MOST_BYTES / 1e9:g} GB: use fewer rows")
-        frames = {}
-        for name in used:
-            try:
-                with archive.open(members[name]) as file:
-                    array = np.lib.format.read_array(file, allow_pickle=False)
-            except ValueError as error:
-                raise zipfile.BadZipFile(error) from error
-            array = array.astype(str) if array.dtype.kind == "S" else array
-            array = array.astype(array.dtype.newbyteorder("="), copy=False)
-            columns = [name] if widths[name] == 1 else [f"{name}[{i}]" for i in range(widths[name])]
-            frames[name] = pandas.DataFrame(
-                array.reshape(rows, widths[name]), None, columns, copy=False
-            )
-    labels = frames.pop(label)
-    features = pandas.concat(frames.values(), axis=1) if frames else labels.iloc[:, :0]
-    return Columns(features, labels, label, dropped, [])
-
-
-def _array_header(archive: zipfile.ZipFile, member: str, path: Path) -> tuple[tuple[int, ...], int]:
-    """The array's shape and its bytes, without loading it."""
-    npy = np.lib.format
-    with archive.open(member) as file:
-        try:
-            is_first = npy.read_magic(file) == (1, 0)
-            shape, _, dtype = (
-                npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0
-            )(file)
-        except ValueError as error:
-            raise zipfile.BadZipFile(f"{member!r} is not an array") from error
-    if dtype.kind not in "biufUS":
-        kind = "pickled objects, which are never loaded" if dtype.hasobject else f"the type {dtype}"
+    if spec.header is None and 2 * len(numbers) >= len(names) and not are_years:
+        raise no_header
+    spec, names = with_names(names, spec, path), [*names, ""]  # with room for a last separator
+    gaps = {
+        name: [""] if name in spec.categories else _MISSING + spec.missing_values for name in names
+    }
+    load = partial(load, names=names, header=None, skiprows=header.row, decimal=decimal or ".")
+    load = partial(
+        load, keep_default_na=False, na_values=gaps, dtype=dict.fromkeys(spec.categories, str)
+    )
+    frame, notes = load(), [f"The header is in row {header.row}."] * (header.row > 1)
+    if (last := frame.iloc[:, 1:].last_valid_index()) is None:
+        raise UsageError(f"{path} has a header and no rows: add them")
+    if below := [text for text in frame.iloc[last + 1 :, 0] if isinstance(text, str)]:
+        notes.append(f"Skipped below the table: {some([repr(text[:40]) for text in below], 3)}.")
+        frame = load(nrows=last + 1)  # whose first column may now be one of numbers
+    frame = frame.set_axis(frame.index + header.row + 1).dropna(how="all")
+    if (row := frame.pop("").first_valid_index()) is not None:
         raise UsageError(
-            f"{path} has {member!r} with {kind}: save it with astype(float) or astype(str), or "
-            "name it in data.drop"
+            f"{path} has more values in row {row} than names in its header: name every column, "
+            "and quote values that hold the separator, such as decimal commas"
         )
-    return shape, math.prod(shape) * dtype.itemsize
+    if spec.header is None and frame[spec.label].astype(object).eq(spec.label).any():
+        raise no_header
+    # pandas' own `thousands` would read 1,5 as 15, and a date as a number.
+    number = _number(decimal or ".")
+    plain = str.maketrans(decimal or ".", ".", _SPACES + {".": ",", ",": "."}.get(decimal, ""))
+    for name in frame.columns[[dtype.kind == "O" for dtype in frame.dtypes]].difference(
+        spec.categories
+    ):
+        cells = [str(cell) for cell in frame[name].dropna().unique()]
+        if all(number.fullmatch(cell) and (decimal or "," not in cell) for cell in cells):
+            frame[name] = frame[name].map(lambda cell: float(str(cell).translate(plain)), "ignore")
+    return frame, spec, notes + ["Numbers have a decimal comma."] * (decimal == ",")
 
 
-def _label_and_dropped(
-    path: Path, names: list[str], label: str, drop: Sequence[str]
-) -> tuple[str, list[str]]:
-    def spelled(key: str, wanted: str) -> str:
-        """Letter case matters only where it tells two columns apart."""
-        alike = [name for name in names if name.casefold() == wanted.casefold()]
-        if wanted in names or len(alike) == 1:
-            return wanted if wanted in names else alike[0]
-        problem = (
-            f"data.{key}={wanted} is not among the names in"
-            if wanted
-            else "data.label is not set for"
-        )
-        raise UsageError(f"{problem} {path}: use one of {some([repr(n) for n in names], 30)}")
+def _parquet(path: Path, spec: DataSpec) -> File:
+    try:
+        from pyarrow.parquet import read_metadata
+    except ImportError:
+        raise UsageError(f"{path} needs pyarrow: install it, or our extra parquet") from None
+    require_size((about := read_metadata(path)).num_rows, about.num_columns - 1, str(path))
+    frame = pandas.read_parquet(path).rename(columns=str)
+    return frame, with_names(frame.columns, spec, path), []
 
-    label = spelled("label", label)
-    return label, sorted({spelled("drop", name) for name in drop} - {label})
+
+def _arrays(path: Path, spec: DataSpec) -> File:
+    """Each is a column, or several. Nothing is unpickled."""
+    with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+        spec = with_names(archive, spec, path)
+        arrays = {name: np.atleast_1d(archive[name]) for name in archive if name not in spec.drop}
+    rows, columns = len(arrays[str(spec.label)]), {}
+    require_size(rows, sum(array.size // max(rows, 1) for array in arrays.values()) - 1, str(path))
+    for name, array in arrays.items():
+        if len(array) != rows:
+            fix = f"give it {rows} rows like the label, or name it in data.drop"
+            raise UsageError(f"{path} has {name!r} of shape {list(array.shape)}: {fix}")
+        block = array.astype(array.dtype.newbyteorder("="), copy=False).reshape(rows, -1)
+        names = [name] if array.size == rows else [f"{name}[{i}]" for i in range(block.shape[1])]
+        columns[name] = pandas.DataFrame(block, columns=names, copy=False)
+    return columns, spec, []

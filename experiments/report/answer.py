@@ -11,6 +11,7 @@ from perceptron_torch.internal import (
     NO_THEORY,
     OVERLAP,
     advice,
+    counted,
     critical_t,
     number,
     percent,
@@ -22,7 +23,6 @@ from perceptron_torch.internal import (
 from ..compare.ranking import Comparison, Contender, Standing, leaders
 from ..compare.sizes import Extrapolation
 from ..store.results import Entry
-from .tables import counted
 
 MOST_SETTINGS = 4
 _MOST_OUTCOMES = 6

@@ -9,6 +9,7 @@ from perceptron_torch.internal import (
     GEOMETRIC_MEAN,
     MOST_ROWS,
     TextTable,
+    counted,
     cut_short,
     metric_named,
     number,
@@ -26,7 +27,6 @@ from ..store.folder import Folder
 from ..store.results import Entry, labelled, load_entry
 from . import answer, figures, sizes, verdicts
 from .page import Block, Paste, Section, save_figure
-from .tables import counted
 
 _MOST_CURVES_DRAWN = 42
 _MOST_METHODS = 10

@@ -35,10 +35,6 @@ def to_csv(rows: Sequence[Row]) -> str:
     return text.getvalue()
 
 
-def counted(count: int, thing: str) -> str:
-    return f"{count} {thing}{'s' * (count != 1)}"
-
-
 def common_axis(infos: Iterable[CurveInfo]) -> Axis:
     """Every curve has a load, so that serves where tables meet other curves."""
     axes = {info.axis for info in infos}

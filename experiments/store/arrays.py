@@ -85,7 +85,7 @@ def load_theory(folder: Folder, alphas: np.ndarray) -> Theory:
 
 
 def _per_run(chunk: Chunk) -> set[str]:
-    return {key for key in chunk if not key.startswith(("trace/", "axis/"))}
+    return {key for key in chunk if not key.startswith(("trace/", "axis/", "first/"))}
 
 
 def _chunk_files(folder: Path) -> list[tuple[Path, range]]:

@@ -99,6 +99,10 @@ class Results(Sequence[Curve]):
         """As `Curve.teacher`, where there is one curve."""
         return self._only().teacher(run, activation)
 
+    def model(self, examples: int, run: int = 0) -> Any:
+        """As `Curve.model`, where there is one curve."""
+        return self._only().model(examples, run)
+
     def _only(self) -> Curve:
         if len(self) != 1:
             raise UsageError(

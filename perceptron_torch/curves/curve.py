@@ -76,13 +76,32 @@ class Curve(Record):
             checks.refuse("alpha", alpha, f"{loads}, which are {counts} examples over N")
         _, own = self.activations
         weight = by_load[counts.index(count)]
-        if "weight/bias" in self.arrays:
+        if self.info.axis == EXAMPLES:
             return readout_of(weight, self._weight("bias", run)[counts.index(count)], activation)
         activation = _given_or_own(activation, own).to(weight.dtype)
         if self.info.units:
             output_weight = self._weight("output", run)[counts.index(count)]
             return Committee.from_weight(weight, activation, output_weight)
         return Student.from_weight(weight, activation)
+
+    def model(self, examples: int, run: int = 0) -> Any:
+        """Of a table: the `TableRegressor` or `TableClassifier` that one run has fitted.
+
+        Args:
+            examples: One of the curve's sizes.
+            run: Which run, from 0. Any but the first needs `save_weights`.
+        """
+        if self.info.encoding is None:
+            raise checks.SettingError(
+                "this curve is of no table, or of version 0.1.0, and has no model: use student()"
+            )
+        if not checks.is_number(examples) or examples not in self.info.counts:
+            checks.refuse("examples", examples, f"one of the curve's sizes {self.info.counts}")
+        from .models import ROLES, model_of
+
+        size = self.info.counts.index(examples)
+        weights = {role: self._weight(role, run)[size].numpy() for role in ROLES}
+        return model_of(self.info.encoding, weights, self.info.notes)
 
     def teacher(self, run: int = 0, activation: Activation | None = None) -> Any:
         """A run's `Teacher`, the same at every load. The curve must be made with `save_weights`.
@@ -106,10 +125,11 @@ class Curve(Record):
         return teacher
 
     def _weight(self, role: str, run: int) -> torch.Tensor:
-        if f"weight/{role}" not in self.arrays:
-            raise checks.SettingError("this curve kept no weights: make it with save_weights=True")
         checks.whole("run", run, 0, self.runs - 1)
-        return torch.tensor(self.arrays[f"weight/{role}"][run])
+        kept = self.arrays.get(f"weight/{role}", self.arrays.get(f"first/{role}", ()))
+        if run >= len(kept):
+            raise checks.SettingError("this run kept no weights: make it with save_weights=True")
+        return torch.tensor(kept[run])
 
     def __repr__(self) -> str:
         """One line, and without the theory, which may take time."""

@@ -9,6 +9,8 @@ import sys
 from types import ModuleType
 from typing import Any
 
+import numpy as np
+
 from .. import networks
 from .._base import checks
 from ..methods.context import RunContext
@@ -48,6 +50,8 @@ class Retired:
 
     def _predict_in_view(self, progress: object) -> Theory:
         old = self.procedure.problem
+        if isinstance(old, Table):  # its features are standardised already
+            old.groups, old.with_gaps, old.is_scaled = None, np.zeros(0, int), np.zeros(old.n, bool)
         problem = old if isinstance(old, Table) else _problem(old, self.procedure.trainer)
         return self._theory(problem, self.procedure.trainer, vars(self)["options"].dtype)
 

@@ -90,7 +90,7 @@ class Method(Generic[TrainerT, ProblemT]):
     def path(self, source: Any) -> Iterator[Snapshot]:
         """The students at each load, in order: each learns afresh from a prefix of one set."""
         for count in progress.counted(self.counts, self.counts):
-            yield self.learn(source.training_set.first(count), source)
+            yield self.learn(source.first(count), source)
 
     def learn(self, examples: Examples, source: Any) -> Snapshot:
         """The `source` is the one that the problem makes."""

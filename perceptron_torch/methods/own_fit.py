@@ -1,5 +1,6 @@
 """The method of any trainer that has no other: its own `fit`, at each load."""
 
+import copy
 import inspect
 from typing import Any
 
@@ -10,7 +11,7 @@ from .._base import checks, progress
 from .._base.quantities import PENALTY, STOPPING_STEP
 from ..networks import Readout, Student
 from ..problems import Examples, Problem, Source, Table
-from ..trainers import Fit, Iterated, MessagePassing, Online, Restricted
+from ..trainers import EarlyStopping, Fit, Iterated, MessagePassing, Online, Restricted
 from ..trainers._fitting import require_number
 from .base import MemoryEstimate, Method, Snapshot, Work, method_of
 
@@ -37,6 +38,9 @@ class OwnFit(Method[Any, Any]):
         converged = by_run("converged")
         return Snapshot(weight, metrics, None if converged is None else converged.all(1))
 
+    def trainer_for(self, targets: Tensor) -> Any:
+        return self.trainer
+
     def _fit(self, module: Student | Readout, inputs: Tensor, targets: Tensor) -> Fit:
         shape = list(module.weight.shape)
         given = (
@@ -45,7 +49,8 @@ class OwnFit(Method[Any, Any]):
         )
         fix = "; declare fit(self, student: Student, …) to get a Student" * (not self.as_student)
         try:  # on copies, which a user's fit may change
-            fit = self.trainer.fit(module, inputs.clone(), targets.to(inputs, copy=True))
+            trainer = self.trainer_for(targets)
+            fit = trainer.fit(module, inputs.clone(), targets.to(inputs, copy=True))
         except (RuntimeError, IndexError, AttributeError) as error:
             error.add_note(f"In this curve, fit gets {given}{fix}.")
             raise
@@ -85,6 +90,17 @@ class FitOnTable(OwnFit):
     def work(self) -> Work | None:
         """Readouts learn one after the other, so small chunks cost nothing."""
         return None if self.as_student else Work(len(self.counts), 0.05, 0.01)
+
+
+@method_of(EarlyStopping, Table)
+class StoppingOnTable(FitOnTable):
+    """Labels come in any unit, so ε is a share of the variance of those that a run learns."""
+
+    def trainer_for(self, targets: Tensor) -> Any:
+        variance = float(targets.var(0, correction=0).mean())
+        trainer = copy.copy(self.trainer)
+        trainer.epsilon *= variance
+        return trainer
 
 
 @method_of(Iterated, Table)

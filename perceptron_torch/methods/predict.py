@@ -10,7 +10,7 @@ from .._base import Array, SettingError
 from .._base.quantities import metric_named
 from ..problems import Problem
 from ..results import verdict
-from ..results.theory import THEORY, Theory
+from ..results.theory import BEST_CONSTANT, THEORY, Theory
 from .base import Method
 from .overlays import Caveat, Finding, Prediction, Remark, overlay_for
 
@@ -44,7 +44,9 @@ class _Grid(NamedTuple):
 
 def predict(method: Method, points: int = 120) -> Theory:
     grid = _Grid.of(method, points)
-    found = _findings(method, grid.loads)
+    found = [*_findings(method, grid.loads)]
+    if constant := method.problem.constant_errors():
+        found.append(Prediction(constant, reference=BEST_CONSTANT))
     parts = _by_line([one for one in found if isinstance(one, Prediction)])
     lines = {name: grid.lines(part.values, method.problem) for name, part in parts.items()}
     facts = {name: float(value) for part in parts.values() for name, value in part.facts.items()}

@@ -55,6 +55,7 @@ class Problem(ABC):
     notes: Sequence[str] = ()  # what a reader of its curve must know
     units: Sequence[int] = ()  # the teacher's and the student's, if they have a hidden layer
     geometric: Sequence[Metric] = ()  # the metrics that are averaged and judged in logarithms
+    encoding: dict[str, Any] | None = None  # plain data with which weights predict raw rows
     most_metrics = 12  # of one curve, for the estimate of its memory
 
     @property
@@ -94,6 +95,10 @@ class Problem(ABC):
             numbers += 4 * counts[-1] * min(loads, _LOADS_AT_ONCE + 2)
         return 8 * numbers
 
+    def constant_errors(self) -> dict[str, float]:
+        """Those of the best answer that ignores the inputs, where a curve should show them."""
+        return {}
+
     def completed(self, predicted: dict[str, Array]) -> dict[str, Array]:
         """With the further metrics whose theory follows from these."""
         return predicted
@@ -129,14 +134,18 @@ class Source(ABC):
         self.streams, self.count, self.n = streams, count, problem.n
         self.student = frozen_copy(problem.student, streams.device)
 
-    @abstractmethod
     def take(self, count: int) -> Examples:
         """The next `count` examples of every run."""
+        raise NotImplementedError
 
     @cached_property
     def training_set(self) -> Examples:
         """That of the largest load, drawn once. Smaller loads take a prefix of it."""
         return self.take(self.count)
+
+    def first(self, count: int) -> Examples:
+        """What a trainer learns at that load."""
+        return self.training_set.first(count)
 
     def blank_students(self, examples: Examples, as_student: bool) -> list[Lesson]:
         """For a trainer's `fit`: modules at W = 0 that together hold all runs."""
@@ -156,7 +165,7 @@ class Source(ABC):
         """The metrics that are estimated on further examples, if any."""
         return {}
 
-    def saved_weights(self, weights: Tensor) -> dict[str, Tensor]:
+    def saved_weights(self, weights: Tensor, counts: Sequence[int]) -> dict[str, Tensor]:
         """All that `save_weights` keeps."""
         return {"student": weights}
 

@@ -130,7 +130,7 @@ class CommitteeSource(Source):
             squares += (outputs - clean.unsqueeze(1)).square_().sum(-1)
         return {TEST_ERROR: squares / (2 * count)}
 
-    def saved_weights(self, weights: Tensor) -> dict[str, Tensor]:
+    def saved_weights(self, weights: Tensor, counts: Sequence[int]) -> dict[str, Tensor]:
         W, v = _layers(weights)
         return {"student": W, "output": v, "teacher": self.teacher_weight}
 

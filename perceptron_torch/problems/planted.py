@@ -199,7 +199,7 @@ class TeacherSource(Source):
         inputs = self.draw(count, Purpose.TEST).double()
         return inputs, field_of(self.teacher_weight.double(), inputs)
 
-    def saved_weights(self, weights: Tensor) -> dict[str, Tensor]:
+    def saved_weights(self, weights: Tensor, counts: Sequence[int]) -> dict[str, Tensor]:
         return {"student": weights, "teacher": self.teacher_weight}
 
 

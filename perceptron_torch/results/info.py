@@ -35,6 +35,7 @@ class CurveInfo:
     units: Sequence[int] = ()  # as `Problem.units`
     geometric: Sequence[str] = ()  # as `Problem.geometric`
     allows_for_wide_scatter: bool = False  # see `finite_size.bias_of_wide_scatter`
+    encoding: dict[str, Any] | None = None  # as `Problem.encoding`
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> "CurveInfo":

@@ -7,6 +7,7 @@ import numpy as np
 from .._base import Array
 from .._base.quantities import (
     CLASSIFICATION_ERROR,
+    EXAMPLES,
     GENERALIZATION_ERROR,
     OVERLAP,
     SQUARED_NORM,
@@ -31,6 +32,8 @@ def scatter_of(info: CurveInfo, values: dict[str, Array], theory: Theory) -> Sca
     """From each metric's values [runs, loads]."""
     if info.units:
         return _of_committees(info, values, theory)
+    if info.is_judged_by_scatter and info.axis == EXAMPLES:
+        return _of_tables(values, theory)
     if info.is_judged_by_scatter:
         return _of_convex_losses(info, values)
     return Scatter({}, {})
@@ -59,6 +62,18 @@ def _of_convex_losses(info: CurveInfo, values: dict[str, Array]) -> Scatter:
         {metric: is_unsteady for metric in values if metric not in of_direction},
         "Only the direction of W gets a verdict at {}: the runs' Q scatters by over 25%.",
     )
+
+
+def _of_tables(values: dict[str, Array], theory: Theory) -> Scatter:
+    """A formula gives the typical run, and knows nothing of runs that miss a cluster of rows."""
+    allowance = {
+        metric: np.maximum(finite_size.bias_of_wide_scatter(values[metric]) - allowed, 0)
+        for metric, allowed in theory.allowance.items()
+    }
+    errors = values[TEST_ERROR]
+    is_wide = errors.std(0) > 0.6 * errors.mean(0) + theory.rounding.get(TEST_ERROR, 0)
+    note = "No verdict at {}: the runs' test errors scatter by over 60%, so a few rows rule them."
+    return Scatter(allowance, dict.fromkeys(values, is_wide), note)
 
 
 def _of_committees(info: CurveInfo, values: dict[str, Array], theory: Theory) -> Scatter:

@@ -7,6 +7,7 @@ import numpy as np
 from .._base import Array
 
 THEORY = "theory"
+BEST_CONSTANT = "best constant"
 
 
 @dataclass(frozen=True)

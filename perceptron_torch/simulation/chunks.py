@@ -5,6 +5,8 @@ converged              [runs, loads]
 trace/AXIS/NAME        [traced runs, traced loads, points]
 weight/student         [runs, loads, N], with save_weights; a table or committee [runs, loads, K, N]
 weight/bias            [runs, loads, K], likewise, for a table
+weight/fill            [runs, loads, N], likewise, for a table: what stands in for its gaps
+first/ROLE             [1, loads, ...]: without save_weights, a table keeps those of its first run
 weight/output          [runs, loads, K], likewise, for a committee
 weight/teacher         [runs, N], with save_weights; for a committee [runs, M, N]
 axis/AXIS              [points], the same in every chunk that has it

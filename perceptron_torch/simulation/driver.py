@@ -81,11 +81,13 @@ def _scores(method: Method, source: Source, snapshots: list[Snapshot]) -> Chunk:
         if method.keeps_examples and LEARNING_ERROR not in given | scored:
             scored[LEARNING_ERROR] = source.learning_errors(weights, method.counts)
         scored |= source.score_on_test_set(weights)
-        if context.save_weights:
-            saved = source.saved_weights(weights)
+        has_a_model = method.problem.encoding and source.streams.run_ids.start == 0
+        if context.save_weights or has_a_model:
+            saved = source.saved_weights(weights, method.counts)
 
     chunk = {f"metric/{name}": as_numpy(values) for name, values in (scored | given).items()}
-    chunk |= {f"weight/{role}": as_numpy(values) for role, values in saved.items()}
+    kind, kept = ("weight", runs) if context.save_weights else ("first", 1)
+    chunk |= {f"{kind}/{role}": as_numpy(values[:kept].clone()) for role, values in saved.items()}
     chunk["converged"] = by_load([1 if s.converged is None else s.converged for s in snapshots]) > 0
     return chunk
 

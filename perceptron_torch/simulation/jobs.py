@@ -56,6 +56,7 @@ class Job:
             units=list(problem.units),
             geometric=[str(metric) for metric in problem.geometric],
             allows_for_wide_scatter=grows_steeply(problem.student) and not problem.units,
+            encoding=problem.encoding,
         )
         if context.is_simulated:
             self.plan = plan(method)

@@ -25,6 +25,7 @@ from ...problems.sampled import ScoredByTesting
 from ...problems.table.problem import class_of
 from ...solvers.convex import minimise, objective
 from ...solvers.convex.hard_margin import widest_margin
+from ...solvers.least_squares.scaling import ROWS_AT_ONCE
 from ...theory.convex.channel import OutputChannel
 from ...theory.convex.curves import best_penalties
 from ...theory.convex.equations import WHITE, CovarianceSpectrum, Equations, Solution
@@ -47,7 +48,6 @@ from ..base import MemoryEstimate, Method, Snapshot, Values, method_of
 
 _ONE_SEARCH = threading.Lock()  # chunks run side by side, and all want the best penalties
 _NOT_THE_LABELS = "The outputs are not fitted to the labels' values, so squared errors say little."
-_ROWS_AT_ONCE = 2048
 
 
 class ConvexMethod(Method[Any, Planted]):
@@ -165,7 +165,7 @@ class StabilityMethod(ConvexMethod):
 class ConvexOnTable(Method[Any, Table]):
     def memory(self) -> MemoryEstimate:
         count, n, outputs = self.counts[-1], self.problem.n, self.problem.outputs
-        fields = 6 * outputs * max(count, _ROWS_AT_ONCE)
+        fields = 6 * outputs * max(count, ROWS_AT_ONCE)
         return self.holding(numbers=4 * min(3 * count, n) ** 2 + 80 * count + fields)
 
     def with_bias(self, weight: Tensor) -> Tensor:
@@ -212,14 +212,12 @@ class RiskOnTable(ConvexOnTable):
         return targets if self.rest is None else targets.masked_fill(targets <= 0, self.rest)
 
     def _test_loss(self, weight: Tensor, count: int, source: TableSource) -> Tensor:
-        slopes, biases = weight[..., :-1].mT / self.problem.n**0.5, weight[:, None, :, -1]
-        is_new, total = source.order.argsort(1) >= count, weight.new_zeros(len(weight))
-        for start in range(0, self.problem.size, _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            fields = source.features[rows] @ slopes + biases
-            losses = self.shape.loss.value(fields, self._labels(source.targets[rows])).sum(2)
-            total += losses.where(is_new[:, rows], 0).sum(1)
-        return total / (self.problem.size - count)
+        total, tested = weight.new_zeros(2, len(weight), 1)
+        for block in source.blocks(weight.unsqueeze(1), [count]):
+            losses = self.shape.loss.value(block.fields, self._labels(block.targets)).sum(3)
+            total += losses.where(block.is_tested, 0).sum(0)
+            tested += block.is_tested.sum(0)
+        return (total / tested).squeeze(1)
 
 
 def _label_of_the_rest(loss: LossFunction, table: Table) -> float | None:

@@ -12,6 +12,8 @@ penalties. Entries are the median gap and the 90th percentile, for u and ℓ of 
 A formula is judged where nine in ten gaps are within `_ACCURACY`.
 """
 
+import itertools
+
 import numpy as np
 
 from ..._base import Array, progress
@@ -40,6 +42,9 @@ _MOST_ROW_WORK = 4e10  # sizes·M·r²
 _MOST_ROW_NUMBERS = 1e7  # M·r
 _MOST_LEVERAGES = 2e7  # sizes·M
 
+_RARE_VALUES = "a column's spread comes from rare values, which takes {:.0f} examples to see"
+_OWN_MEANS = "without a bias, each run's own centring of the columns matters, and is not solved"
+
 
 @overlay_of(Pseudoinverse, Table)
 @overlay_of(Ridge, Table)
@@ -48,11 +53,14 @@ def _least_squares(method: LeastSquaresOnTable, alphas: Array) -> Findings:
     rank = min(table.size, table.n)
     if penalty is None:
         return "each run chooses its own penalty"
+    if table.groups is not None:
+        return "rows that come in groups are not solved"
     if rank > _LARGEST_RANK:
         return f"the spectrum of over {_LARGEST_RANK} rows and columns would take too long"
     if len(counts) * table.size > _MOST_LEVERAGES:
         return "the leverages of so many rows at so many sizes would take too much memory"
-    spectrum = TableSpectrum(table.features, table.targets, table.has_bias)
+    features = table.as_a_run_would_see_it()
+    spectrum = TableSpectrum(features, table.targets, table.has_bias)
     if not len(spectrum.eigenvalues):
         return "the features vary only by rounding"
 
@@ -80,27 +88,56 @@ def _least_squares(method: LeastSquaresOnTable, alphas: Array) -> Findings:
     is_trusted, caveat = _trust(table, spectrum, counts, [points[i] for i in own], by_rows)
     valid = np.zeros(len(grid), dtype=bool)
     valid[own] = is_trusted
-    nearby = {metric: (1 + _ACCURACY) * line for metric, line in values.items()}
+    kurtosis = _kurtosis(table, features, spectrum)
+    accuracy = _ACCURACY + _own_scales(
+        table, spectrum, grid, penalty, kurtosis, gaussian[TEST_ERROR]
+    )
+    nearby = {metric: (1 + accuracy) * line for metric, line in values.items()}
     if (share := values.get(TEST_MISCLASSIFIED)) is not None:
-        nearby[TEST_MISCLASSIFIED] = share + np.maximum(_ACCURACY * share, _SHARE_ACCURACY)
+        nearby[TEST_MISCLASSIFIED] = share + np.maximum(accuracy * share, _SHARE_ACCURACY)
     unseen = "so few examples often miss a whole category, which the theory does not know"
     return [
         Caveat(f"the theory needs {_LEAST_EXAMPLES} examples", grid < _LEAST_EXAMPLES),
-        Caveat(unseen, _unseen_share(table, grid) >= _MOST_UNSEEN),
+        Caveat(unseen, _unseen_share(features, grid) >= _MOST_UNSEEN),
+        Caveat(_RARE_VALUES.format(2 * kurtosis), grid < 2 * kurtosis),
+        Caveat(_OWN_MEANS, table.is_scaled.any() and not table.has_bias),
         Prediction(values, nearby=[nearby], valid=valid, caveat=caveat),
         *found,
     ]
 
 
-def _unseen_share(table: Table, counts: Array) -> Array:
+def _kurtosis(table: Table, X: Array, spectrum: TableSpectrum) -> float:
+    """The largest κ of the main axis, and of the columns that each run scales or fills."""
+    places = np.union1d(np.flatnonzero(table.is_scaled), table.with_gaps)
+    columns = itertools.chain([X @ spectrum.axes[:, 0]], (X[:, place] for place in places))
+    squares = (np.square(column - column.mean()) for column in columns if np.ptp(column))
+    return max((float(np.mean((one / one.mean()) ** 2)) for one in squares), default=1.0)
+
+
+def _own_scales(
+    table: Table, spectrum: TableSpectrum, grid: Array, penalty: float, kurtosis: float, at: Array
+) -> Array:
+    """The share by which a run's own scales can move an error, whose Gaussian value is `at`.
+
+    The formulas take the whole table's scales. A run's variances scatter around those by
+    √((κ − 1)/P), and act as a penalty of its own does, so the bias is (κ − 1)/P·|d ln E/d ln Λ|.
+    With one skewed column that holds the signal, at λ = 1 and P = 40, it is 18%.
+    """
+    if not table.is_scaled.any():
+        return np.zeros(len(grid))
+    doubled = [table_spectral.predict(spectrum, count, 2 * penalty).test_error for count in grid]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return (kurtosis - 1) / grid * np.nan_to_num(abs(np.log2(doubled / at)))
+
+
+def _unseen_share(X: Array, counts: Array) -> Array:
     """Σp(1 − p)ᴾ over the two-valued columns, whose rarer value has the share p of the rows.
 
     For one-hot columns, that is the share of rows whose category a run has not seen. Leverages do
     not show it where the categories are equally common.
     """
-    X = table.features
     at_low, at_high = ((end(0) == X).sum(0) for end in (X.min, X.max))
-    shares = np.minimum(at_low, at_high)[at_low + at_high == table.size] / table.size
+    shares = np.minimum(at_low, at_high)[at_low + at_high == len(X)] / len(X)
     return (1 - shares) ** counts[:, None] @ shares
 
 

@@ -70,6 +70,8 @@ def _cross_validated(X: Tensor, fields: Tensor) -> Snapshot:
 class LeastSquaresOnTable(FitOnTable):
     """The sizes share their sums over rows, and no run holds a copy of its examples."""
 
+    is_judged_by_scatter = True
+
     def prepare(self) -> None:
         super().prepare()
         penalty = getattr(self.trainer, "penalty", 0.0)
@@ -92,10 +94,10 @@ class LeastSquaresOnTable(FitOnTable):
         if self.penalty is None:
             yield from super().path(source)
             return
-        table, means = self.problem, None
-        if table.has_bias:
-            means = source.on_device(table.means[0]), source.on_device(table.means[1])
-        rows = subsets.Rows(source.features, source.targets, means)
-        by_cholesky = self.trainer.solver == "auto"
-        for w, b in subsets.fit_nested(rows, source.order, self.counts, self.penalty, by_cholesky):
+        table, by_cholesky = self.problem, self.trainer.solver == "auto"
+        parts = source.features, source.targets, source.order, table.has_bias, table.has_gaps
+        rows = subsets.Rows(*parts)
+        for w, b in subsets.fit_nested(
+            rows, self.counts, source.scaling, self.penalty, by_cholesky
+        ):
             yield Snapshot(torch.cat([math.sqrt(table.n) * w.mT, b.unsqueeze(-1)], -1))

@@ -24,9 +24,9 @@ def remove_rounding(X: Array, is_single: Array) -> int:
     """
     if not is_single.any():
         return 0
-    # A column that hardly varies beside its offset is left alone: its user may mean those values.
+    # A column with a large offset is left alone: as in two timestamps, its last digits may count.
     squares, means = np.einsum("ij,ij->j", X, X), X.mean(0)
-    columns = np.flatnonzero(is_single & (squares - len(X) * means**2 > 1e-8 * squares))
+    columns = np.flatnonzero(is_single & (squares - len(X) * means**2 > 0.01 * squares))
     size, n = len(X), len(columns)
     if n < 2 or min(size, n) > _MOST_COLUMNS:
         return 0

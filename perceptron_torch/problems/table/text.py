@@ -1,78 +1,118 @@
-"""A column of text as categories, unless it holds mistyped numbers or the names of rows."""
+"""A column of text: as categories, unless it holds dates, names of rows or mistyped numbers.
 
+Python's own `re` reads the distinct values, since that of pandas may know only ASCII.
+"""
+
+import re
+import unicodedata
+from collections import Counter
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from ..._base import Array, SettingError
-from .common import missing_value
+from ..._base import Array
+from .common import Obstacle, some
 
-_SPACES = "[\\s\xa0\u202f]+"
-_PLAIN_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+GAP = ""  # the category of a missing value
+_MOST_GRADES = 10  # so few, such as 0, 1, 2 and 3+, or 5 mg and 10 mg, are categories
+_FEW = 3  # words among numbers, or units after them
 # Also with decimal commas, separated thousands, a currency or a per cent sign.
-_ANY_NUMBER = r"[^\w]{0,3}\d[\d.,'’\s]*(?:[eE][-+]?\d+)?[^\w]{0,3}"
-_WITH_A_UNIT = rf"{_ANY_NUMBER}\s?[^\W\d][\w/²³]{{0,7}}"
-_DOTTED_DATE = r"\d{1,2}\.\d{1,2}\.(?:\d\d){1,2}"  # which would pass for a mistyped number
-_MOST_GRADES = 10  # so few, such as 1st and 2nd or 5 mg and 10 mg, may be categories
+_NUMBER = r"[-+−<>$€£¥( ]{0,3}[.,]?\d[\d.,'’ ]*(?:[eE][-+]?\d+)?[-%$€£) ]{0,2}"
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = (
+    rf"\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}|(?:19|20)\d\d-\d\d|\d\d?/(?:19|20)\d\d"
+    rf"|(?:\w+, )?(?:\d\d?\.?[- ])?{_MONTH}[- ](?:\d\d?,? )?\d{{2,4}}"
+)
+_DATE = re.compile(rf"(?:{_DAY})(?:[ T]\d\d?:.*)?", re.IGNORECASE)
 
 
-def categories(column: Any, what: str, other_fix: str) -> tuple[Array, list[Any]]:
-    """Each row's place among the column's sorted values, and those values."""
-    if column.dtype.kind != "O":
-        raise SettingError(f"{what} is of type {column.dtype}: use real numbers{other_fix}")
-    # What looks alike is alike, however its spaces and accents were typed.
-    text = column.astype(str).str.normalize("NFC").str.replace(_SPACES, " ", regex=True).str.strip()
-    if (is_missing := (column.isna() | (text == "")).to_numpy()).any():
-        raise missing_value(what, column.index, is_missing)
-    if column.dtype == "category":  # the user has said what it is
-        codes, values = column.factorize(sort=True)
-        return codes, values.tolist()
-    codes, values = text.factorize(sort=True)
-    _refuse_numbers(text, values, what, other_fix)
-    if len(values) > _MOST_GRADES and np.mean(values.str.fullmatch(_WITH_A_UNIT)) > 0.9:
-        raise SettingError(
-            f"{what} holds numbers with a unit, as {_cell(text, 0)}: remove the unit{other_fix}"
-        )
-    if 2 * len(values) > len(text):
-        raise SettingError(
-            f"{what} has {len(values)} different texts in {len(text)} rows, such as "
-            f"{_cell(text, 0)}, so it names rows and not categories: use numbers{other_fix}"
-        )
-    folded = values.str.casefold()
-    if folded.has_duplicates:
-        one, other = np.flatnonzero(folded == folded[folded.duplicated()][0])[:2]
-        cells = (_cell(text, int((codes == code).argmax())) for code in (one, other))
-        raise SettingError(
-            f"{what} has {' and '.join(cells)}, which differ only in letter case: spell them alike"
-        )
-    return codes, values.tolist()
+def categories_of(column: Any, what: str) -> tuple[list[str], list[str]]:
+    """Its sorted categories, and the spellings that count as one of them."""
+    codes, words = _words(column)
+    counts: Counter[str] = Counter()
+    for word, count in zip(words, np.bincount(codes % len(words)), strict=False):
+        counts[word] += count
+    counts = +counts
+    if column.dtype == "category":  # the user has said what they are, and in which order
+        used = map(_clean, column.cat.remove_unused_categories().cat.categories)
+        return list(dict.fromkeys([*[GAP] * (GAP in counts), *used])), []
+    usual: dict[str, str] = {}
+    for word in sorted(counts, key=lambda word: (-counts[word], word)):
+        other = usual.setdefault(key := _folded(word), word)
+        if other != word and len(key) <= 2 and key.isalpha() and key != "no":  # as in aa and Aa
+            raise Obstacle(f"{what} has {other!r} and {word!r}, which may be one category or two")
+    merged = [f"{w!r} as {usual[_folded(w)]!r}" for w in counts if w != usual[_folded(w)]]
+    return sorted(usual.values()), merged
 
 
-def _refuse_numbers(text: Any, values: Any, what: str, other_fix: str) -> None:
-    """One-hot columns of numbers would give a curve, and a meaningless one."""
-    are_numbers = np.asarray(values.str.fullmatch(_ANY_NUMBER), dtype=bool)
-    is_number = text.isin(values[are_numbers]).to_numpy()
-    if are_numbers.mean() < 0.5 and is_number.mean() < 0.5:
-        return
-    if np.mean(values.str.fullmatch(_DOTTED_DATE)) > 0.5:
-        raise SettingError(
-            f"{what} holds dates, as {_cell(text, int(is_number.argmax()))}: turn them into "
-            f"numbers, such as days{other_fix}"
-        )
-    has_comma = text.str.fullmatch(r"[-+]?\d*,\d+(?:[eE][-+]?\d+)?").to_numpy(bool)
-    is_plain = text.str.fullmatch(_PLAIN_NUMBER).to_numpy(bool)
-    if not is_number.all():
-        row = is_number.argmin()
-        fix = "correct that value, or begin each with a letter if they are categories"
-    elif has_comma.any() and not text.str.contains(".", regex=False).any():
-        row, fix = has_comma.argmax(), 'set decimal="," if that is a decimal comma'
-    else:
-        row = (is_plain | has_comma).argmin() or has_comma.argmax()
-        fix = "use plain numbers with one kind of decimal mark"
-    raise SettingError(
-        f"{what} holds numbers, but {_cell(text, int(row))} is text: {fix}{other_fix}"
-    )
+def places_of(column: Any, categories: list[str]) -> Array:
+    """Each row's place among the categories, or −1."""
+    exact = {word: place for place, word in enumerate(categories)}
+    alike = {_folded(word): place for word, place in exact.items()}
+    codes, words = _words(column)
+    return np.array([exact.get(word, alike.get(_folded(word), -1)) for word in words])[codes]
 
 
-def _cell(text: Any, position: int) -> str:
-    return f"{text.iloc[position][:40]!r} in row {text.index[position]}"
+def why_no_categories(column: Any, what: str) -> str:
+    """Such as "dates"; empty if they are. As one-hot columns, numbers would mean nothing."""
+    if column.dtype == "category":
+        return ""
+    if column.dtype.kind in "Mm":
+        return "dates"
+    codes, words = _words(column)
+    given = [word for word in dict.fromkeys(words) if word != GAP]
+    if not given:
+        return "empty"
+    if 2 * sum(bool(_DATE.fullmatch(word)) for word in given) > len(given):
+        return "dates"
+
+    def cell(word: str) -> str:
+        return f"{word[:40]!r} in row {column.index[(codes == words.index(word)).argmax()]}"
+
+    others = [word for word in given if not re.fullmatch(_NUMBER, word)]
+    if not others:
+        odd = next((word for word in given if not re.fullmatch(r"-?\d+(\.\d+)?", word)), given[0])
+        raise Obstacle(f"{what} holds numbers as text, such as {cell(odd)}")
+    if len(given) <= _MOST_GRADES:
+        return ""
+    if len(others) <= max(_FEW, len(given) / 20):
+        raise Obstacle(f"{what} holds numbers, but also {some([*map(cell, others[:9])], 8)}")
+    units = Counter(re.sub(f"^{_NUMBER}", "0", word) for word in others).most_common(_FEW)
+    if sum(k for unit, k in units if re.fullmatch(r"0[^\W\d].{0,7}", unit)) > 0.9 * len(others):
+        raise Obstacle(f"{what} holds numbers with a unit, such as {cell(others[0])}")
+    return "names" if 2 * len(given) > (codes >= 0).sum() else ""
+
+
+def groups_of(column: Any) -> Array:
+    """Numbers from 0. Spellings that may mean one group count as one, which is the safe side."""
+    codes, words = _words(column)
+    return np.unique(np.array([*map(_folded, words)])[codes], return_inverse=True)[1]
+
+
+def is_gap(column: Any) -> Array:
+    return places_of(column, [GAP]) == 0
+
+
+def _words(column: Any) -> tuple[Array, list[str]]:
+    """Each row's place among the distinct values, and those as text. A gap's place is −1."""
+    try:
+        codes, values = column.factorize()
+    except TypeError:  # lists, as a nested file has them
+        codes, values = column.astype(str).factorize()
+    return codes, [*map(_clean, values), GAP]
+
+
+def _clean(value: Any) -> str:
+    """What looks alike is alike, however its spaces and accents were typed. So are 1 and 1.0."""
+    if isinstance(value, Real) and not isinstance(value, bool) and value % 1 == 0:
+        value = int(value)  # type: ignore[call-overload]
+    text = value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    return " ".join(unicodedata.normalize("NFKC", text).split())
+
+
+def _folded(word: str) -> str:
+    """Without letter case, a stray full stop, or the zeros that a number has lost as a number."""
+    if re.fullmatch(r"\d{1,15}(\.\d+)?", word):
+        return str(float(word))
+    return word.casefold().removesuffix(".") or word

@@ -7,7 +7,7 @@ import numpy as np
 from ..._base.quantities import metric_named
 from ..record import Record
 from ..rows import or_none
-from ..theory import THEORY
+from ..theory import BEST_CONSTANT, THEORY
 from ..verdict import DIFFERS
 from .cells import margin_of, number, spread, with_error
 
@@ -48,7 +48,8 @@ def short_table(curve: Record, metric: str, most: int, rest: str) -> TextTable:
     }
     for name in (name for name in curve.theory.lines if name != THEORY):
         values = curve.theory.at(curve.alphas, metric, name)
-        columns[f"{name} (reference)"] = [number(or_none(value)) for value in values]
+        if name != BEST_CONSTANT:  # which a note gives
+            columns[f"{name} (reference)"] = [number(or_none(value)) for value in values]
     for name in (name for name in curve.metrics if metric_named(name).is_chosen):
         columns.setdefault(name, [number(value) for value in np.median(curve.values(name), 0)])
     columns = {name: cells for name, cells in columns.items() if any(cells)}

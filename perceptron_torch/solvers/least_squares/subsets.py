@@ -1,6 +1,6 @@
 """Ridge fits on growing subsets of one table's rows, which are read a block at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import torch
@@ -8,98 +8,115 @@ from torch import Tensor
 
 from ..._base import progress
 from .cholesky import backward, factorise, forward
+from .scaling import ROWS_AT_ONCE, Scaling
 from .streaming_qr import StreamingQR
 
-ROWS_AT_ONCE = 2048
 _PANEL = 256  # columns of a Gram matrix that one product fills
 
 
 class Rows(NamedTuple):
-    """Inputs S [M, N] and targets y [M, K], in float64."""
+    """Inputs S [M, N] and targets y [M, K] in float64, and each run's order of them [runs, M]."""
 
     inputs: Tensor
     targets: Tensor
-    means: tuple[Tensor, Tensor] | None  # of both, if the fit has a bias
+    order: Tensor
+    has_bias: bool
+    has_gaps: bool
 
-    def take(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """Copies, less the table's means: sums of squares would lose digits to an offset."""
+    def take(self, places: slice, scaling: Scaling) -> tuple[Tensor, Tensor]:
+        """Copies, with their gaps filled."""
+        rows = self.order[:, places]
         S, y = (
             values.index_select(0, rows.flatten()).unflatten(0, rows.shape)
             for values in (self.inputs, self.targets)
         )
-        return (S, y) if self.means is None else (S.sub_(self.means[0]), y.sub_(self.means[1]))
+        return scaling.filled(S) if self.has_gaps else S, y
+
+    def centre(self, scaling: Scaling) -> Tensor:
+        """What the fit takes off the inputs, [runs, 1, N]. A bias takes off their mean."""
+        return (scaling.mean if self.has_bias else scaling.offset).unsqueeze(1)
 
 
 def fit_nested(
-    table: Rows, order: Tensor, counts: list[int], penalty: float, by_cholesky: bool = True
+    table: Rows,
+    counts: list[int],
+    scaling_at: Callable[[int], Scaling],
+    penalty: float,
+    by_cholesky: bool = True,
 ) -> Iterator[tuple[Tensor, Tensor]]:
     """w [runs, N, K] and b [runs, K] that minimise |y − Sw − b|² + penalty·|w|², for each count.
 
-    Each run learns the first `count` of its rows in `order` [runs, M]. Where Cholesky factors are
-    unsound, as for dependent columns, a decomposition finds the minimum of smallest norm.
+    S are a run's first `count` rows, under its scaling. Where Cholesky factors are unsound, as
+    for dependent columns, a decomposition finds the minimum of smallest norm.
     """
-    runs, n, outputs = len(order), table.inputs.shape[1], table.targets.shape[1]
-    sums = _Sums(table, runs) if by_cholesky and counts[-1] > n else None
+    runs, n, outputs = len(table.order), table.inputs.shape[1], table.targets.shape[1]
+    sums = None
     for count in progress.counted(counts, counts):
+        scaling = scaling_at(count)
+        y_mean = table.has_bias * table.targets[table.order[:, :count]].mean(1, keepdim=True)
         if not by_cholesky:
-            w, b = table.inputs.new_empty(runs, n, outputs), table.inputs.new_empty(runs, outputs)
-            sound = order.new_zeros(runs, dtype=torch.bool)
-        elif sums is None or count <= n:
-            w, b, sound = _few_rows(table, order[:, :count], penalty)
+            w = table.inputs.new_zeros(runs, n, outputs)
+            sound = table.order.new_zeros(runs, dtype=torch.bool)
+        elif count <= n:
+            w, sound = _few_rows(table, count, scaling, y_mean, penalty)
         else:
-            sums.add(order[:, sums.count : count])
-            w, b, sound = sums.solve(penalty)
-        if table.means is not None:
-            b = b + table.means[1] - table.means[0] @ w
+            if sums is None or table.has_gaps:  # whose filling changes with the count
+                sums = _Sums(table, table.centre(scaling), y_mean)
+            w, sound = sums.solve(count, scaling, y_mean, penalty)
         for run in progress.counted((~sound).nonzero().flatten().tolist()):
-            (w[run],), (b[run],) = _any_rank(table, order[run, :count], penalty)
-        yield w, b
+            w[run] = _any_rank(table, run, count, scaling, penalty)
+        centre = (table.centre(scaling) - scaling.offset.unsqueeze(1)) * scaling.factor.unsqueeze(1)
+        yield w, (y_mean - centre @ w).squeeze(1)
 
 
-def _few_rows(table: Rows, rows: Tensor, penalty: float) -> tuple[Tensor, Tensor, Tensor]:
-    """w = Sᵀ(SSᵀ + penalty)⁻¹y, with b and which runs are sound."""
-    S, y = table.take(rows)
-    has_bias, (runs, count) = table.means is not None, rows.shape
-    S_mean, y_mean = (has_bias * values.mean(1, keepdim=True) for values in (S, y))
-    S, y, gram = S.sub_(S_mean), y - y_mean, S.new_zeros(runs, count, count)
+def _few_rows(
+    table: Rows, count: int, scaling: Scaling, y_mean: Tensor, penalty: float
+) -> tuple[Tensor, Tensor]:
+    """w = Sᵀ(SSᵀ + penalty)⁻¹y, and which runs are sound."""
+    S, y = table.take(slice(count), scaling)
+    S.sub_(table.centre(scaling)).mul_(scaling.factor.unsqueeze(1))
+    gram = S.new_zeros(len(S), count, count)
     _add_lower_half(gram, S.mT)
     diagonal = gram.diagonal(dim1=1, dim2=2)
-    if has_bias:
+    if table.has_bias:
         # Centred rows add up to zero. The labels have no part in that direction, so fill it.
         gram += diagonal.mean(1)[:, None, None] / count
     diagonal += penalty
-    pulls, sound = _solve(gram, y, diagonal)
-    w = S.mT @ pulls
-    return w, (y_mean - S_mean @ w).squeeze(1), sound
+    pulls, sound = _solve(gram, y - y_mean, diagonal)
+    return S.mT @ pulls, sound
 
 
 class _Sums:
-    """SᵀS, Sᵀy, ΣS and Σy of every run's rows so far."""
+    """SᵀS, Sᵀy, ΣS and Σy of every run's rows so far. Without an origin they would lose digits."""
 
-    def __init__(self, table: Rows, runs: int) -> None:
-        n, outputs, zeros = table.inputs.shape[1], table.targets.shape[1], table.inputs.new_zeros
-        self.table, self.count = table, 0
-        self.gram, self.correlation = zeros(runs, n, n), zeros(runs, n, outputs)
-        self.S, self.y = zeros(runs, 1, n), zeros(runs, 1, outputs)
+    def __init__(self, table: Rows, origin: Tensor, y_origin: Tensor) -> None:
+        self.table, self.origin, self.y_origin, self.count = table, origin, y_origin, 0
+        self.S, self.y = torch.zeros_like(origin), torch.zeros_like(y_origin)
+        self.gram, self.correlation = self.S.mT * self.S, self.S.mT * self.y
 
-    def add(self, rows: Tensor) -> None:
-        for block in progress.counted(rows.split(ROWS_AT_ONCE, 1)):
-            S, y = self.table.take(block)
-            _add_lower_half(self.gram, S)
-            self.correlation += (y.mT @ S).mT
-            if self.table.means is not None:
-                self.S += S.sum(1, keepdim=True)
-                self.y += y.sum(1, keepdim=True)
-        self.count += rows.shape[1]
-
-    def solve(self, penalty: float) -> tuple[Tensor, Tensor, Tensor]:
-        """w = (SᵀS + penalty)⁻¹Sᵀy of the centred rows, with b and which runs are sound."""
-        gram = torch.baddbmm(self.gram, self.S.mT, self.S, alpha=-1 / self.count)
+    def solve(
+        self, count: int, scaling: Scaling, y_mean: Tensor, penalty: float
+    ) -> tuple[Tensor, Tensor]:
+        """w = (SᵀS + penalty)⁻¹Sᵀy of the first `count` rows, and which runs are sound."""
+        self._add(count, scaling)
+        shift, y_shift = self.table.centre(scaling) - self.origin, y_mean - self.y_origin
+        rest, factor = self.S - count * shift, scaling.factor.unsqueeze(2)
+        left, right = torch.cat([shift, rest], 1).mT, torch.cat([self.S, shift], 1)
+        gram = torch.baddbmm(self.gram, left, right, alpha=-1).mul_(factor).mul_(factor.mT)
         gram.diagonal(dim1=1, dim2=2).add_(penalty)
-        # Against the uncentred squares, since centring leaves of a constant column only rounding.
-        sizes = self.gram.diagonal(dim1=1, dim2=2) + penalty
-        w, sound = _solve(gram, self.correlation - self.S.mT @ self.y / self.count, sizes)
-        return w, (self.y - self.S @ w).squeeze(1) / self.count, sound
+        correlation = self.correlation - shift.mT * self.y - rest.mT * y_shift
+        # Against the squares as they were summed, since a shift may leave only their rounding.
+        sizes = self.gram.diagonal(dim1=1, dim2=2) * scaling.factor**2 + penalty
+        return _solve(gram, factor * correlation, sizes)
+
+    def _add(self, count: int, scaling: Scaling) -> None:
+        for start in progress.counted(range(self.count, count, ROWS_AT_ONCE)):
+            S, y = self.table.take(slice(start, min(start + ROWS_AT_ONCE, count)), scaling)
+            _add_lower_half(self.gram, S.sub_(self.origin))
+            self.correlation += (y.sub_(self.y_origin).mT @ S).mT
+            self.S += S.sum(1, keepdim=True)
+            self.y += y.sum(1, keepdim=True)
+        self.count = count
 
 
 def _add_lower_half(gram: Tensor, S: Tensor) -> None:
@@ -114,10 +131,12 @@ def _solve(gram: Tensor, right: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
     return backward(L, forward(L, right)), sound
 
 
-def _any_rank(table: Rows, rows: Tensor, penalty: float) -> tuple[Tensor, Tensor]:
-    """One run's w [1, N, K] and b [1, K], from the rows as they are."""
+def _any_rank(table: Rows, run: int, count: int, scaling: Scaling, penalty: float) -> Tensor:
+    """One run's w [N, K]."""
+    own = Scaling(*(part[run, None] for part in scaling))
     triangle = StreamingQR(table.inputs.shape[1], ROWS_AT_ONCE)
-    for block in rows.split(max(ROWS_AT_ONCE, triangle.n)):
-        triangle.add(torch.cat([table.inputs[block], table.targets[block]], 1).unsqueeze(0))
+    for rows in table.order[run, None, :count].split(max(ROWS_AT_ONCE, triangle.n), 1):
+        S = own.apply(table.inputs[rows], is_whole=rows.shape[1] == count)
+        triangle.add(torch.cat([S, table.targets[rows]], 2))
     epsilon = table.inputs.new_tensor([torch.finfo(torch.float64).eps])
-    return triangle.solve(table.means is not None, epsilon, penalty)
+    return triangle.solve(table.has_bias, epsilon, penalty)[0][0]

@@ -1,9 +1,10 @@
 """A table on the command line: its files, and everything that a run has."""
 
+import gzip
 import io
+import pickle
 import re
 import shutil
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -65,6 +66,13 @@ def npz(**arrays):
     return buffer.getvalue()
 
 
+def workbook(**sheets):
+    with pd.ExcelWriter(buffer := io.BytesIO(), "openpyxl") as writer:
+        for name, frame in sheets.items():
+            frame.to_excel(writer, sheet_name=name, index=False, startrow=2)
+    return buffer.getvalue()
+
+
 SAME = {
     "byte-order mark": ("\ufeff" + CLEAN, {}),
     "windows": (CLEAN.replace("\n", "\r\n"), {}),
@@ -80,6 +88,24 @@ SAME = {
     "letter case": (CLEAN.replace("price", "PRICE"), {}),
     "row numbers": (FRAME.set_axis(RNG.permutation(60)).to_csv(), {}),
     "dropped names": (FRAME.assign(id=[f"h{i}" for i in range(60)]).to_csv(), {"drop": "ID"}),
+    "German": (CLEAN.replace(",", ";").replace(".", ","), {}),
+    "any ending": (CLEAN, {"name": "b.data"}),
+    "compressed": (gzip.compress(CLEAN.encode()), {"name": "b.csv.gz"}),
+    "only spaces": (CLEAN.replace(",", "  "), {}),
+    "colons": (CLEAN.replace(",", ":"), {"separator": ":"}),
+    "Windows-1252": (CLEAN.encode("cp1252"), {"encoding": "cp1252"}),
+    "UTF-16": (CLEAN.encode("utf-16"), {"encoding": "utf-16"}),
+    "R": (FRAME.to_csv(sep="\t", index_label=False), {}),
+    "line break": (CLEAN.replace("area", '"floor\narea"'), {}),
+    "footnote": (CLEAN + "\nSource: own survey\n", {}),
+    "totals": (CLEAN + f"{FRAME.area.sum()},Total,{FRAME.price.sum()}\n", {}),
+    "no label": (CLEAN + "90,Ulm,?\n80,Rom,sold\n", {"missing_values": "sold"}),
+    "index twice": (FRAME.reset_index(names="Unnamed: 0").to_csv(), {}),
+    "names, dates": (FRAME.assign(id=[f"h{i}" for i in range(60)], on="1.2.2024").to_csv(), {}),
+    "no header": (FRAME.to_csv(index=False, header=False), {"header": 0, "label": "3"}),
+    "sheet": (workbook(about=FRAME[["town"]], houses=FRAME), {"name": "b.xlsx"}),
+    "named sheet": (workbook(old=FRAME[:9], new=FRAME), {"name": "b.xlsx", "sheet": "NEW"}),
+    "parquet": (FRAME.to_parquet(), {"name": "b.parquet"}),
     "arrays": (npz(**{k: np.array(v.tolist()) for k, v in FRAME.items()}), {"name": "b.npz"}),
 }
 
@@ -92,46 +118,33 @@ def test_a_file_as_people_save_it_gives_the_clean_table(read, form):
 
 
 REFUSED = [
-    (with_cell(5, 0, ""), {}, "column 'area' has no value in row 5"),
-    (
-        "Title\n" + with_cell(5, 1, "NA").replace("\n", "\n\n", 1),
-        {},
-        "'town' has no value in row 7",
-    ),
-    (
-        FRAME.assign(area=FRAME.area.mask(FRAME.index.isin([3, 8, 20]))).to_csv(index=False),
-        {},
-        "'area' has no value in row 5, nor in 10, 22:",
-    ),
-    (
-        FRAME.assign(day=[f"{1 + i % 28:02}.01.2024" for i in range(60)]).to_csv(index=False),
-        {},
-        "'day' holds dates, as '01.01.2024' in row 2",
-    ),
-    (with_cell(9, 2, "?"), {}, "label 'price' has no value in row 9"),
-    (with_cell(5, 0, "big"), {}, "'big' in row 5 is text: .*data.drop"),
-    (with_cell(5, 2, "sold"), {}, "label 'price' holds numbers, but 'sold' in row 5"),
-    (with_cell(5, 0, '"1,234.5"'), {}, "'1,234.5' in row 5"),
-    (CLEAN.replace(",", ";").replace(".", ","), {}, "set data.decimal=, if"),
-    (CLEAN.replace(".", ","), {}, "more values in row 2 than names"),
+    (with_cell(5, 0, "big"), {}, "also 'big' in row 5: .*data.missing_values.*data.drop"),
+    ("Title\n" + with_cell(5, 0, "big").replace("\n", "\n\n", 1), {}, "'big' in row 7"),
+    (with_cell(5, 2, "sold"), {}, "label 'price' holds numbers, but also 'sold' in row 5"),
+    (with_cell(5, 0, '"1,5"'), {}, "'1,5' in row 5"),
+    (CLEAN.replace(".", ","), {}, "outruns the header"),
     (with_cell(5, 2, "1,2"), {}, "more values in row 5 than names"),
-    (with_cell(5, 2, "1,2,3"), {}, "more values in row 5 than names"),
-    (with_cell(5, 1, '"Ulm'), {}, "quote that is never closed"),
-    (with_cell(5, 1, "ULM"), {}, "'ULM' in row 5 .* letter case"),
-    (FRAME.assign(id=[f"h{i}" for i in range(60)]).to_csv(), {}, "'id' .* names rows"),
+    (with_cell(5, 2, "1,2,3"), {}, "4 fields in line 5"),
+    (with_cell(5, 1, '"Ulm'), {}, "its quotes close"),
+    (FRAME.to_csv(index=False, header=False), {"label": "Ulm"}, "data.header=0"),
+    (CLEAN + CLEAN, {}, "occurs again"),
+    (CLEAN.replace(",", ":"), {}, "data.separator"),
+    (CLEAN, {"separator": "semicolon"}, "one character"),
+    (CLEAN, {"decimal": ",", "thousands": ","}, "not for both"),
+    (workbook(old=FRAME, new=FRAME), {"name": "b.xlsx"}, "old, new in data.sheet"),
     (CLEAN.replace("area", "price"), {}, "several columns named 'price'"),
     (CLEAN, {"label": "cost"}, "data.label=cost .* 'area', 'town', 'price'"),
     (CLEAN, {"label": None}, "data.label is not set"),
     (CLEAN, {"drop": ["x"]}, "data.drop=x"),
-    (CLEAN, {"drop": ["area", "town"]}, "use some rows and columns"),
+    (CLEAN, {"drop": ["area", "town"]}, "no column left"),
     (CLEAN, {"sizes": [60]}, "data.sizes=60"),
     (CLEAN, {"task": "both"}, "data.task="),
-    (CLEAN.encode("cp1252"), {}, "not UTF-8"),
+    (CLEAN.encode("cp1252"), {}, "data.encoding=cp1252"),
     ("", {}, "no header"),
     ("area,price\n", {}, "no rows"),
-    (CLEAN, {"name": "b.pkl"}, "save it as .csv"),
-    (CLEAN, {"name": "b.npz"}, "damaged"),
-    (npz(x=np.array([{}] * 60), price=FRAME.price), {"name": "b.npz"}, "never loaded"),
+    (pickle.dumps(FRAME), {"name": "b.pkl"}, "save it as .csv"),
+    (CLEAN, {"name": "b.npz"}, "that it is whole"),
+    (npz(x=np.array([{}] * 60), price=FRAME.price), {"name": "b.npz"}, "allow_pickle=False"),
     (npz(x=np.ones(59), price=FRAME.price), {"name": "b.npz"}, "'x' of shape"),
 ]
 
@@ -143,14 +156,9 @@ def test_an_unclear_file_is_refused_with_its_cause(read, content, keys, message)
 
 
 def test_a_file_beyond_the_limit_is_refused_before_it_is_loaded(read, monkeypatch):
-    header, buffer = io.BytesIO(), io.BytesIO()
-    shape = {"descr": "<f8", "fortran_order": False, "shape": (10**9,)}
-    np.lib.format.write_array_header_1_0(header, shape)
-    with zipfile.ZipFile(buffer, "w") as archive:
-        for name in ("x.npy", "price.npy"):
-            archive.writestr(name, header.getvalue())
-    with pytest.raises(UsageError, match="the limit is 200,000,000"):
-        read(buffer.getvalue(), "b.npz")
+    for shape in (5_000_001, 1), (4, 100_002):
+        with pytest.raises(UsageError, match="the limit is 200,000,000"):
+            read(npz(x=np.zeros(shape, "i1"), price=np.zeros(shape[0], "i1")), "b.npz")
     monkeypatch.delattr(pd, "read_csv")
     monkeypatch.setattr("perceptron_torch.problems.table.common.MOST_NUMBERS", 100)
     with pytest.raises(UsageError, match="60 × 2 values"):
@@ -158,6 +166,9 @@ def test_a_file_beyond_the_limit_is_refused_before_it_is_loaded(read, monkeypatc
     monkeypatch.setattr(table_files, "MOST_BYTES", 100)
     with pytest.raises(UsageError, match="GB"):
         read(CLEAN)
+    monkeypatch.setattr(table_files, "MOST_BYTES", 1000)
+    with pytest.raises(UsageError, match="GB"):
+        read(gzip.compress(b"0,0\n" * 1000), "b.gz")
 
 
 def test_a_run_speaks_of_examples_and_equals_the_library(cli, read_csv, no_figures):
@@ -173,6 +184,7 @@ def test_a_run_speaks_of_examples_and_equals_the_library(cli, read_csv, no_figur
         events = EventAccumulator(f"a/{name}").Reload()
         assert [e.step for e in events.Scalars("curves (step = examples)/test_error")] == [20, 40]
     stored = load("a")
+    np.testing.assert_allclose(stored.model(40).predict(FRAME), expected.model(40).predict(FRAME))
     assert isinstance(stored.student(stored[0].alphas[0]), Readout)
     ax = plot(stored, ax=Figure().add_subplot())
     assert "examples" in ax.get_xlabel()
@@ -218,7 +230,8 @@ def test_keys_that_do_not_fit_a_table_are_refused(overrides, message):
 def test_the_theory_alone(cli, read_csv, no_figures):
     cli(RUN.replace("run ", "theory "), "out=a")
     found = {(row["examples"], row["curve"]) for row in read_csv("a/theory.csv")}
-    assert found == {(P, c) for P in ("20", "40") for c in ("theory", "Gaussian prediction")}
+    lines = "theory", "Gaussian prediction", "best constant"
+    assert found == {(P, c) for P in ("20", "40") for c in lines}
 
 
 @pytest.mark.slow
@@ -245,7 +258,46 @@ def test_a_report_on_single_sizes_seeds_classes_and_a_teacher(cli, read_csv):
     assert len({row["curve"] for row in read_csv("r/results.csv")}) == 6
 
 
-def test_points_that_may_separate_thousands_are_refused(cli):
-    rows = [f"{k % 7};{770 + 50 * k:,}".replace(",", ".") for k in range(30)]
-    Path("de.csv").write_text("\n".join(["rooms;price", *rows]))
-    assert "separate thousands" in cli("run data.path=de.csv data.label=price", fails=True).err
+@pytest.mark.parametrize("separator", [";", "\t"])
+@pytest.mark.parametrize(
+    ("mark", "keys"), [(".", ["thousands=."]), (",", ["thousands=,"]), ("\u2009", []), ("'", [])]
+)
+def test_separated_thousands_are_read_at_once_or_by_the_key_that_is_named(separator, mark, keys):
+    def prices(*typed):
+        line = ["data.path=de.csv", "data.label=price", *(f"data.{key}" for key in typed)]
+        _, job = build(request_for(for_hydra(line), Command("run", [])))
+        return job.method.problem.targets[:, 0].tolist()
+
+    rows = [f"{k % 7}{separator}" + f"{771 + 50 * k:,}".replace(",", mark) for k in range(30)]
+    Path("de.csv").write_text("\n".join([f"rooms{separator}price", *rows]), "utf-8")
+    for key in keys:
+        with pytest.raises(UsageError, match=re.escape(f"data.{key}")):
+            prices()
+    assert prices(*keys) == [771 + 50 * k for k in range(30)]
+
+
+def test_every_digit_is_read(read):
+    assert read(with_cell(2, 0, "0.00000000000000001234")).features[0, 0] == 1.234e-17
+
+
+def test_a_column_of_categories_keeps_its_numbers_and_a_value_spelt_like_a_gap(read):
+    frame = FRAME.assign(area=["NA", "EU", "01"] * 20, town=[10, 20] * 30)
+    table = read(frame.to_csv(index=False), categories=["area", "town"])
+    assert table.encoding["categories"] == [["01", "EU", "NA"], ["10", "20"]]
+
+
+def test_a_column_of_groups_is_no_feature(read):
+    table = read(CLEAN, groups="Town")
+    assert (table.n, np.bincount(table.groups).tolist()) == (
+        1,
+        FRAME.groupby("town").size().tolist(),
+    )
+
+
+@pytest.mark.slow
+def test_a_long_file_is_typed_as_a_whole_and_a_wide_one_is_read(read):
+    long = pd.DataFrame(RNG.integers(0, 9, (9000, 100))).add_prefix("c")
+    long = long.assign(member=["TRUE", "FALSE"] * 4499 + ["TRUE", "?!"], price=RNG.random(9000))
+    assert read(long.to_csv(index=False)).n == 103
+    wide = pd.DataFrame(RNG.random((30, 8000))).add_prefix("c").assign(price=RNG.random(30))
+    assert read(wide.to_csv(index=False)).n == 8000

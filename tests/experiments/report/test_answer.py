@@ -15,7 +15,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from experiments import load
 from experiments.commands import report
-from experiments.compare import sizes
+from experiments.report import sizes
 from tests.experiments.pages import ERROR, commands, opening, section, source
 
 RULES = "run -m teacher=sign student=sign trainer=online"

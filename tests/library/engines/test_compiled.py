@@ -252,8 +252,8 @@ def test_numba_is_imported_only_when_used_and_torchs_compiler_never():
 
 # The smallest kernel. It prints e, and whether its code came from the cache.
 PLAY = """
-from perceptron_torch.solvers.compiled import recording
-from perceptron_torch.solvers.compiled.kernels import player
+from perceptron_torch.engines.compiled import recording
+from perceptron_torch.engines.compiled.kernels import player
 (e,) = player.evaluate(recording.record(torch.exp, 1), torch.ones(1, 1).numpy())
 print(f"{e:.3f}", bool(player.play.stats.cache_hits))
 """

@@ -7,11 +7,12 @@ import pandas as pd
 import pytest
 import torch
 from sklearn import datasets, linear_model
-from sklearn.preprocessing import scale
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from perceptron_torch import Readout, SettingError, Student, trainers
 from perceptron_torch._base.streams import Purpose
-from perceptron_torch.solvers.least_squares import subsets
+from perceptron_torch.solvers.least_squares import scaling, subsets
 from perceptron_torch.trainers import Pseudoinverse, Ridge
 from tests.library.problems.tables import X, Y, assert_same, quick
 
@@ -28,12 +29,13 @@ def test_the_simulation_equals_scikit_learn_on_the_same_splits(name, bias, stand
     raw, labels = getattr(datasets, f"load_{name}")(return_X_y=True)
     sizes = [8, 40, 150]
     curve = quick(raw, labels, sizes=sizes, bias=bias, standardize=standardize)
-    S, y = scale(raw) if standardize else raw, labels
+    S, y = raw, labels
     if name != "diabetes":
         y = 2.0 * labels - 1 if labels.max() == 1 else np.eye(labels.max() + 1)[labels]
     for load, size in enumerate(sizes):
         for run, (learnt, others) in enumerate(splits(len(S), size, 2)):
             model = linear_model.Ridge(0.1 * S.shape[1], fit_intercept=bias, solver="svd")
+            model = make_pipeline(StandardScaler(), model) if standardize else model
             fields = model.fit(S[learnt], y[learnt]).predict(S)
             errors = np.square(fields - y).reshape(len(S), -1).sum(1) / 2
             expected = {"test_error": errors[others], "learning_error": errors[learnt]}
@@ -52,15 +54,19 @@ def awkward(kind):
         S[:, 0], S[:, 2], S[:, 3:6], S[3:, 6] = S[:, 1], 0.3, np.eye(3)[np.arange(90) % 3], 0
     if kind == "units":
         S = S * np.logspace(-2, 3, 12) + 1000
+    if kind == "gaps":
+        S[rng.random(S.shape) < 0.2], S[5:, 3] = np.nan, np.nan
     if kind == "repeated":
         S = S[np.arange(90) % 7]
     return S, y
 
 
-@pytest.mark.parametrize("kind", ["plain", "dependent", "units", "repeated"])
+@pytest.mark.parametrize("kind", ["plain", "dependent", "units", "repeated", "gaps"])
+@pytest.mark.parametrize("standardize", [True, False])
 @pytest.mark.parametrize("bias", [True, False])
 @pytest.mark.parametrize("trainer", [Ridge(), Pseudoinverse(), Ridge(solver="pinv")], ids=repr)
-def test_the_shortcut_equals_the_trainers_own_fit(kind, bias, trainer, monkeypatch):
+def test_the_shortcut_equals_the_trainers_own_fit(kind, standardize, bias, trainer, monkeypatch):
+    monkeypatch.setattr(scaling, "ROWS_AT_ONCE", 16)
     monkeypatch.setattr(subsets, "ROWS_AT_ONCE", 16)
     monkeypatch.setattr(subsets, "_PANEL", 5)
     calls = []
@@ -70,7 +76,7 @@ def test_the_shortcut_equals_the_trainers_own_fit(kind, bias, trainer, monkeypat
             calls.append(student)
             return trainer.fit(student, inputs, targets)
 
-    options = {"sizes": [2, 7, 12, 13, 14, 70], "bias": bias, "standardize": False}
+    options = {"sizes": [2, 7, 12, 13, 14, 70], "bias": bias, "standardize": standardize}
     assert_same(
         quick(*awkward(kind), trainer, **options), quick(*awkward(kind), Plain(), **options), 1e-6
     )
@@ -101,7 +107,7 @@ def test_a_trainer_of_students_learns_each_label_column_and_the_bias(bias):
         trainers.EarlyStopping(0.1, step_size=0.5),
         trainers.Gibbs(sweeps=2),
         trainers.Iterated(sweeps=2),
-        trainers.MessagePassing(max_steps=50),
+        trainers.MessagePassing(),
         trainers.Online(),
     ],
     ids=lambda trainer: type(trainer).__name__,
@@ -175,6 +181,9 @@ def test_a_tables_curve_records_the_penalty_that_each_run_chose():
     assert len(np.unique(quick(trainer=Ridge("leave_one_out")).values("penalty"))) == 2
 
 
-def test_stopping_before_the_first_step_is_not_silent():
+def test_early_stopping_learns_alike_in_any_unit_of_the_labels():
+    usual, small = (quick(labels=Y * unit, trainer=trainers.EarlyStopping()) for unit in (1, 1e-4))
+    np.testing.assert_allclose(small.values("test_error"), 1e-8 * usual.values("test_error"))
+    assert (usual.values("stopping_step") > 0).all()
     with pytest.warns(RuntimeWarning, match="stopped at step 0"):
-        quick(labels=Y / 1e4, trainer=trainers.EarlyStopping())
+        quick(trainer=trainers.EarlyStopping(1))

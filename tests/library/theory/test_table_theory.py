@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 import threadpoolctl
 from sklearn import datasets
+from sklearn.metrics.pairwise import rbf_kernel
 
 from perceptron_torch import data_curve
 from perceptron_torch.methods.least_squares import overlay_table as overlay
+from perceptron_torch.problems.table.dataset import dataset_of
 from perceptron_torch.problems.table.problem import Table
 from perceptron_torch.theory import table_rows, table_spectral
 from perceptron_torch.trainers import Pseudoinverse, Ridge
@@ -64,10 +66,10 @@ def load(name):
 
 
 def prepared(name, standardize, bias, count, penalty):
-    table = Table(*load(name), bias, standardize)
+    table = Table(dataset_of(*load(name), "auto", None, True), bias, standardize)
     return (
         table,
-        table_spectral.TableSpectrum(table.features, table.targets, bias),
+        table_spectral.TableSpectrum(table.as_a_run_would_see_it(), table.targets, bias),
         table.n * penalty,
     )
 
@@ -108,6 +110,9 @@ def test_the_row_formula_is_within_three_standard_errors_and_5_per_cent(name, st
     curve = data_curve(*load(name), Ridge(0.1), standardize=standardize)
     rows = [row for row in rows_of(curve) if row["examples"] >= 40]
     assert len(rows) >= 3
+    if name == "digits" and standardize:  # a run seldom sees the ink of a pixel at the edge
+        assert not curve.theory.valid.any()
+        return
     for row in rows:
         assert abs(row["mean"] - row["theory"]) <= 3 * row["sem"] + 0.05 * row["theory"]
     assert "differs" not in {row["verdict"] for row in curve.rows()}
@@ -126,7 +131,9 @@ def test_two_classes_get_their_share_misclassified_and_more_say_why_not():
 @pytest.mark.parametrize(("shape", "size"), [((400, 10), 160), ((120, 300), 40)])
 @pytest.mark.parametrize("bias", [True, False])
 def test_on_gaussian_rows_both_formulas_agree(trainer, shape, size, bias):
-    curve = data_curve(*gaussian(*shape), trainer, sizes=size, bias=bias, runs=200)
+    curve = data_curve(
+        *gaussian(*shape), trainer, sizes=size, bias=bias, standardize=bias, runs=200
+    )
     (row,) = rows_of(curve)
     assert row["verdict"] == "agrees"
     assert 0.05 * row["theory"] < row["margin"]
@@ -143,7 +150,9 @@ def test_a_wrong_theory_differs(monkeypatch):
 def test_an_outlier_is_named_and_its_rows_keep_their_theory_without_a_verdict():
     X, y = gaussian()
     X[123] *= 30
-    curve = data_curve(X, y, Ridge(), sizes=[10, 160])
+    assert "rare values, which takes 723 examples" in data_curve(X, y, Ridge(), sizes=160).notes[-1]
+    X[:, 0] += 20 * np.random.default_rng(1).standard_normal(400)  # the main axis, without it
+    curve = data_curve(X, y, Ridge(), sizes=[10, 160], standardize=False)
     assert [(r["verdict"], r["theory"] > 0) for r in rows_of(curve)] == [("inconclusive", True)] * 2
     assert curve.notes[-2] == "No verdict at 10 examples: the theory needs 20 examples."
     assert curve.notes[-1].startswith("No verdict at 160 examples")
@@ -173,3 +182,44 @@ def test_the_pole_and_an_exact_fit():
     assert (row["theory"], row["verdict"]) == (np.inf, "inconclusive")
     X, _ = gaussian()
     assert rows_of(data_curve(X, X.sum(1), Pseudoinverse(), sizes=100))[0]["verdict"] == "agrees"
+
+
+def far_cluster():
+    """A logger's code for no reading, in 4% of the rows."""
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1000, 4))
+    y = X.sum(1) + 0.3 * rng.normal(size=1000)
+    X[:40], y[:40] = 0.01 * X[:40] - 200, -200
+    return X, y
+
+
+@pytest.mark.parametrize("standardize", [True, False])
+def test_a_far_cluster_that_runs_miss_gets_no_verdict(standardize):
+    curve = data_curve(*far_cluster(), Ridge(), sizes=[20, 60], runs=200, standardize=standardize)
+    assert {row["verdict"] for row in curve.rows()} == {"inconclusive"}
+    assert "at 20 examples: a column's spread comes from rare values" in curve.notes[-2]
+    assert "at 60 examples: the runs' test errors scatter" in curve.notes[-1]
+
+
+def test_the_margin_allows_for_each_runs_own_scales(monkeypatch):
+    rng = np.random.default_rng(0)
+    X = rng.exponential(size=(2000, 3))
+
+    def row():
+        y = X[:, 0] + 0.02 * np.cos(np.arange(2000))
+        return rows_of(data_curve(X, y, Ridge(3), sizes=30, runs=1000))[0]
+
+    assert row()["verdict"] == "inconclusive"
+    monkeypatch.setattr(overlay, "_own_scales", lambda *given: 0)
+    assert row()["verdict"] == "differs"
+
+
+@pytest.mark.parametrize("standardize", [True, False])
+def test_kernel_features_without_a_bias_do_not_differ(standardize):
+    pixels, digit = (part[:400] for part in load("digits"))
+    X = rbf_kernel(pixels / 16, gamma=0.1)
+    curve = data_curve(
+        X, digit % 2, Ridge(0.01), sizes=30, runs=400, bias=False, standardize=standardize
+    )
+    assert "differs" not in {row["verdict"] for row in curve.rows()}
+    assert ("own centring" in " ".join(curve.notes)) == standardize

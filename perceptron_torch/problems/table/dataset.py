@@ -1,0 +1,133 @@
+"""From what a user holds to the numbers of a table, with a note on each thing that was done."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._base import Array, SettingError, checks
+from ..._base.arrays import epsilon_of, require_aligned
+from . import leaks, text
+from .common import LARGEST_VALUE, Obstacle, as_table, counted, require_size, rows_of, some
+from .encoder import Encoder, encoder_of
+from .labels import as_labels, has_label, labels_of
+from .rounding import remove_rounding
+
+HOW_TO_MEND = (
+    "correct these values or make them gaps, declare a column with astype('category'), or drop it"
+)
+
+
+class Dataset(NamedTuple):
+    features: Array  # [M, N] in float64, with NaN for gaps, and nobody else's
+    targets: Array  # [M, K]
+    encoder: Encoder
+    classes: list[Any]
+    rows: Array  # what messages call them
+    groups: Array | None  # each row's, numbered from 0
+    notes: list[str]
+
+
+def dataset_of(features: Any, labels: Any, task: str, groups: Any, is_tested: bool) -> Dataset:
+    """A table that `is_tested` on its own rows loses those that would falsify the test."""
+    checks.one_of("task", task, "auto", "regression", "classification")
+    table, given, groups = _paired(features, labels, groups)
+    rows = np.asarray(table.index if hasattr(table, "iloc") else range(len(table)))
+    kept = np.flatnonzero(has_label(given))
+    if len(kept) < 2:
+        raise SettingError(f"only {len(kept)} of {len(table)} rows have a label: give more")
+    left_out = [f"{counted(len(table) - len(kept), 'row')} without a label"] * (
+        len(kept) < len(table)
+    )
+    table, given = rows_of(table, kept), rows_of(given, kept)
+    if is_tested and leaks.ends_with_totals(table, given):
+        left_out.append(f"the totals in row {rows[kept[-1]]}")
+        table, given, kept = table[:-1], given[:-1], kept[:-1]
+
+    obstacles: list[str] = []
+    encoder, notes = encoder_of(table, rows[kept], obstacles)
+    try:
+        targets, classes, label_notes = labels_of(given, rows[kept], task)
+    except Obstacle as obstacle:
+        obstacles.append(str(obstacle))
+    if obstacles:
+        raise SettingError(f"{'; '.join(obstacles)}: {HOW_TO_MEND}")
+    if not sum(encoder.widths):
+        raise SettingError(f"no column is a feature: use numbers or categories. {notes[-1]}")
+
+    codes = encoder.codes(table)
+    if is_tested:
+        single = leaks.without_copies(codes, targets)
+        if copies := len(kept) - len(single):
+            left_out.append(
+                f"{counted(copies, 'row')} that {'repeat' + 's' * (copies == 1)} another"
+            )
+        codes, targets, kept = (rows_of(part, single) for part in (codes, targets, kept))
+        notes += leaks.telltale_notes(encoder, codes, targets)
+    notes += [f"Rows left out: {', '.join(left_out)}."] * bool(left_out)
+    notes += _on_gaps(encoder, codes)
+    values = encoder.expand(codes)
+    _require_spread(values)
+    is_single = np.broadcast_to(np.array(epsilon_of(table)) > 1e-10, len(encoder.widths))
+    if count := remove_rounding(values, np.repeat(is_single, encoder.widths) & encoder.is_numeric):
+        notes.append(f"{count} directions of the features are float32's rounding, and count as 0.")
+    numbered = None if groups is None else _numbered(rows_of(groups, kept), rows[kept])
+    return Dataset(values, targets, encoder, classes, rows[kept], numbered, label_notes + notes)
+
+
+def _paired(features: Any, labels: Any, groups: Any) -> tuple[Any, Any, Any]:
+    """Each as an array or a pandas object, with one row per example."""
+    require_aligned(features, labels)
+    table = as_table("features", features)
+    table = table.to_frame() if hasattr(table, "to_frame") and table.ndim == 1 else table
+    if isinstance(groups, str):
+        if groups not in getattr(table, "columns", ()):
+            checks.refuse("groups", groups, "a column of the features, or a value for each row")
+        table, groups = table.drop(columns=groups), table[groups]
+    if table.ndim != 2 or 0 in table.shape:
+        raise SettingError(f"features have shape {list(table.shape)}: use [rows, columns]")
+    require_size(*table.shape)
+    given = as_labels(labels, len(table))
+    name = getattr(given, "name", None)
+    if name in getattr(table, "columns", ()) and given.equals(table[name]):
+        raise SettingError(
+            f"the label {name!r} is also among the features, which gives the answer away: "
+            f"pass features.drop(columns={name!r})"
+        )
+    if groups is not None:
+        require_aligned(features, groups)
+        groups = as_table("groups", groups)
+        if groups.shape != (len(table),):
+            raise SettingError(f"groups have shape {list(groups.shape)}: use [{len(table)}]")
+    return table, given, groups
+
+
+def _numbered(groups: Any, rows: Array) -> Array:
+    import pandas
+
+    column = pandas.Series(groups)
+    if (is_gap := text.is_gap(column)).any():
+        where = some([str(row) for row in rows[is_gap][:9]], 8)
+        raise SettingError(f"groups has no value in row {where}: fill it in, or remove the row")
+    numbers = text.groups_of(column)
+    if not numbers.any():
+        raise SettingError("groups is the same in every row: use two groups or more")
+    return numbers
+
+
+def _on_gaps(encoder: Encoder, codes: Array) -> list[str]:
+    places = np.flatnonzero(np.isnan(codes.sum(0))).tolist()
+    gaps = [f"{np.isnan(codes[:, i]).sum()} in {encoder.name(i)}" for i in places]
+    in_text = [
+        encoder.name(i) for i, own in enumerate(encoder.categories) if text.GAP in (own or ())
+    ]
+    parts = [f"{some(gaps, 6)} get the mean of the rows that are learnt"] * bool(gaps)
+    parts += [f"those in {some(in_text, 6)} are a category"] * bool(in_text)
+    return [f"Gaps: {'; '.join(parts)}."] * bool(parts)
+
+
+def _require_spread(values: Array) -> None:
+    spread = np.fmax.reduce(values) - np.fmin.reduce(values)
+    if not (spread > 0).any():
+        raise SettingError("features are the same in every row: use some that vary")
+    if spread[spread > 0].min() < 1 / LARGEST_VALUE:
+        raise SettingError(f"a column varies by less than {1 / LARGEST_VALUE:g}: use smaller units")
