@@ -1,7 +1,7 @@
 """A readout on random features of real images: the peak at α = 1, and early stopping removing it.
 
 The data are the Optical Recognition of Handwritten Digits by E. Alpaydin and C. Kaynak (UCI Machine
-Learning Repository), as bundled with scikit-learn, which this example needs.
+Learning Repository), as bundled with scikit-learn.
 """
 
 import torch

@@ -4,7 +4,7 @@ The network learns the digits 0 to 4. How many labels does a linear probe on its
 then need to tell even from odd among the digits 5 to 9, and would the pixels do as well?
 
 The data are the Optical Recognition of Handwritten Digits by E. Alpaydin and C. Kaynak (UCI Machine
-Learning Repository), as bundled with scikit-learn, which this example needs.
+Learning Repository), as bundled with scikit-learn.
 """
 
 import torch

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.transforms import offset_copy
 
-from ..theory import THEORY
+from ..theory import BEST_CONSTANT, THEORY
 from . import lettering, words
 from .series import Series
 
@@ -32,6 +32,8 @@ def line_style(name: str) -> dict[str, Any]:
     """A reference lies on top: its gaps show a theory that coincides with it."""
     if name == THEORY:
         return {"ls": "-", "lw": 1.3, "zorder": 1.8}
+    if name == BEST_CONSTANT:
+        return {"ls": "-.", "lw": 1.0, "zorder": 1.7}
     return {"ls": (0, (3, 3)), "lw": 1.8, "zorder": 1.9}
 
 

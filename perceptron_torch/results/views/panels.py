@@ -7,7 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import AutoLocator, FormatStrFormatter, NullLocator
+from matplotlib.ticker import (
+    AutoLocator,
+    FormatStrFormatter,
+    LogLocator,
+    NullFormatter,
+    NullLocator,
+)
 
 from . import drawing, lettering
 from .series import Series, View
@@ -74,4 +80,7 @@ def _mark_a_short_log_axis(ax: Axes) -> None:
     low, high = sorted(ax.get_ylim())
     if ax.get_yscale() == "log" and high < 4 * low:
         ax.yaxis.set(major_locator=AutoLocator(), minor_locator=NullLocator())
+        ax.yaxis.set_major_formatter(FormatStrFormatter("%g"))
+    elif ax.get_yscale() == "log" and high < 50 * low:
+        ax.yaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), minor_formatter=NullFormatter())
         ax.yaxis.set_major_formatter(FormatStrFormatter("%g"))

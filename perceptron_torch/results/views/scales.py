@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..._base import Array
+from ..theory import BEST_CONSTANT
 from .series import TRAJECTORIES, Series, View
 
 _ZERO = 1e-12  # below this a value is rounding, and no case for a logarithmic axis
@@ -27,7 +28,9 @@ def y_scale(series: Sequence[Series], view: View) -> str:
     is_log = view.log_y
     if is_log is None and view.y_range is None:
         values = _must_fit(series)
-        is_log = len(values) > 0 and values.min() > _ZERO and values.max() > _WIDE_Y * values.min()
+        # A line far above the curve would flatten it.
+        wide = 4 if any(BEST_CONSTANT in one.lines for one in series) else _WIDE_Y
+        is_log = len(values) > 0 and values.min() > _ZERO and values.max() > wide * values.min()
     return "log" if is_log else "linear"
 
 
