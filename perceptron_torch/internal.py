@@ -22,6 +22,7 @@ from .methods.stepwise import Stepwise
 from .problems import Problem, Table, choose_problem
 from .problems.table.common import counted, require_size, some
 from .problems.table.dataset import HOW_TO_MEND, dataset_of
+from .problems.table.encoder import tidy
 from .results.advice import advice
 from .results.averages import GEOMETRIC_MEAN, gaps, linearised, mean_and_error, statistic
 from .results.info import COMPILED, EAGER, CurveInfo

@@ -77,19 +77,26 @@ def take_table(settings: Settings, overrides: list[str]) -> tuple[Table, list[fl
 def _table(path: Path, contents: str, keys: str) -> tuple[Table, schema.DataSpec]:
     import pandas
 
-    from .table_files import read
+    from .table_files import MISSING, read, with_numbers
 
     columns, spec, notes = read(path, schema.DataSpec(**json.loads(keys)))
-    parts = {name: columns[name] for name in columns if name not in spec.drop}
-    parts |= {name: parts[name].astype("category") for name in spec.categories if name in parts}
+    parts = {
+        name: columns[name].astype("category")
+        if name in spec.categories
+        else with_numbers(columns[name], spec.decimal)
+        for name in columns
+        if name not in spec.drop
+    }
     groups = parts[spec.groups].squeeze() if spec.groups else None
     labels = parts.pop(spec.label)
     parts.pop(spec.groups, None)
     if not parts:
         raise UsageError(f"{path} has no column left as a feature: drop fewer")
-    data = dataset_of(pandas.concat(parts.values(), axis=1), labels, spec.task, groups, True)
+    features, gaps = pandas.concat(parts.values(), axis=1), MISSING + spec.missing_values
+    data = dataset_of(features, labels, spec.task, groups, is_tested=True, gaps=gaps)
     table = Table(data, spec.bias, spec.standardize)
     notes += [f"Dropped: {some([repr(name) for name in spec.drop])}."] * bool(spec.drop)
+    notes += ["Numbers have a decimal comma."] * (spec.decimal == ",")
     table.notes = [*map(_as_keys, table.notes), *notes]
     return table, spec
 

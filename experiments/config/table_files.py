@@ -15,7 +15,7 @@ import pandas
 from pandas.io.common import get_handle
 
 from perceptron_torch import SettingError
-from perceptron_torch.internal import require_size, some
+from perceptron_torch.internal import require_size, some, tidy
 
 from ..errors import UsageError
 from .schema import DataSpec
@@ -24,7 +24,7 @@ from .table_keys import spelled, with_names
 MOST_BYTES = 4 * 10**9
 _ROWS_TO_THE_HEADER = 30
 # Not pandas' own list, which has "None": that is often a category.
-_MISSING = ["", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
+MISSING = ["", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]
 _SPACES = " \xa0\u202f\u2009'’"  # between thousands
 # The columns by name, indexed as messages call the rows; the keys as the file spells them; notes.
 File = tuple[Any, DataSpec, list[str]]
@@ -61,11 +61,11 @@ def require_bytes(size: int, path: Path) -> None:
 
 
 def _text(path: Path, spec: DataSpec) -> File:
-    opened, size, lines = partial(get_handle, path, "r", compression="infer"), 0, 0
+    opened, size, lines = partial(get_handle, path, "r", compression="infer"), 0, 1
     with opened(encoding=spec.encoding) as file:
         while block := file.handle.read(2**22):
             require_bytes(size := size + len(block), path)
-            lines += max(block.count("\n"), block.count("\r"))
+            lines += max(map(block.rstrip().count, "\n\r"))
     with opened(encoding=spec.encoding) as file:
         head = [line.lstrip("\ufeff") for line in itertools.islice(file.handle, 100)]
     marks = {"tab": "\t", "space": " "}.get(spec.separator or "", spec.separator) or "\t;,| "
@@ -81,36 +81,53 @@ def _text(path: Path, spec: DataSpec) -> File:
     options |= {"skip_blank_lines": False, "skipinitialspace": True, "index_col": False}
     if np.lib.NumpyVersion(pandas.__version__) < "3.1.0":  # which would drop digits
         options["float_precision"] = "round_trip"
-    load = partial(pandas.read_csv, path, low_memory=False, **options)
-    decimal = spec.decimal or _decimal_mark({cell.strip() for row in body for cell in row})
-    frame, spec, notes = _below(header, load, path, spec, decimal)
-    for name, column in frame.select_dtypes(float).items() if not decimal else ():
-        whole, others = (column[kind].abs() for kind in (column % 1 == 0, column % 1 > 0))
-        has_three_places = others.round(3).equals(others) and not others.round(2).equals(others)
-        if (
-            has_three_places
-            and others.between(1, 1000).all()
-            and whole.median() > 10 * others.median()
-        ):
-            raise UsageError(
-                f"{path} has {others.iloc[0]} beside {whole.max():g} in column {name!r}: set "
-                "data.thousands=. if the points separate thousands, and else data.decimal=."
-            )
+    decimal = spec.decimal or _decimal_mark({cell.strip() for row in body for cell in row}, mark)
+    load = partial(pandas.read_csv, path, low_memory=False, decimal=decimal or ".", **options)
+    frame, spec, notes = _below(header, load, path, replace(spec, decimal=decimal))
+    # Each of these checks needs the cells as they were typed.
+    is_open = not decimal and any(map(_may_be_thousands, frame.select_dtypes(float).T.to_numpy()))
+    if is_open or mark == " " or lines > frame.index[-1]:
+        typed = _below(header, load, path, spec, as_typed=True)[0]
+        _require_clear(typed, mark, is_open, path)
     return frame, spec, notes
 
 
+def _may_be_thousands(values: Any) -> bool:
+    return bool((values % 1 > 0).any() and not (abs(values.round(3) - values) > 0).any())
+
+
+def _require_clear(typed: Any, mark: str, is_open: bool, path: Path) -> None:
+    if mark == " " and (is_short := typed.iloc[:, -1].isna()).any():
+        fix = "quote names that hold a space, and write NA for a gap"
+        raise UsageError(f"{path} has fewer values in row {is_short.idxmax()} than names: {fix}")
+    for name, cells in typed.fillna("").items():
+        breaks, marks = cells.str.count("\n"), cells.str.count(re.escape(mark))
+        has_rows = (breaks > 0) & (marks >= breaks * (typed.shape[1] - 1)) & (mark != " ")
+        if has_rows.any():
+            raise UsageError(f"{path} has a stray quote in row {has_rows.idxmax()}: remove it")
+        pointed = cells[cells.str.contains(".", regex=False)]
+        is_likely = mark != "," or cells.str.fullmatch(r"\d{3}").any()
+        if is_open and is_likely and set(pointed.str.fullmatch(r"-?[1-9]\d{0,2}\.\d{3}")) == {True}:
+            raise UsageError(
+                f"{path} has {pointed.iloc[0]} in column {name!r}: set data.thousands=. if points "
+                "separate thousands, and else data.decimal=."
+            )
+
+
 def _records(lines: list[str], mark: str) -> list[list[str]]:
-    lines = [line.expandtabs().strip() for line in lines] if mark == " " else lines
+    if mark == " ":
+        lines = [line.expandtabs().strip().removeprefix("#").strip() for line in lines]
     try:
         return list(csv.reader(lines, delimiter=mark, skipinitialspace=True))
     except csv.Error:  # under a wrong separator, a whole line is one cell
         return []
 
 
-def _decimal_mark(cells: set[str]) -> str:
-    """The one that some number needs, as 1,25 does and 1,250 does not. Empty if that is open."""
+def _decimal_mark(cells: set[str], separator: str) -> str | None:
+    """The one that some number needs, as 1,25 does and 1,250 does not."""
     point, comma = ({cell for cell in cells if _number(mark).fullmatch(cell)} for mark in ".,")
-    return "" if bool(point - comma) == bool(comma - point) else ".,"[bool(comma - point)]
+    has_comma = len(comma - point) > 9 * (separator == ",")  # a few may be lists, such as "1,3"
+    return None if bool(point - comma) == has_comma else ".,"[has_comma]
 
 
 def _number(decimal: str) -> re.Pattern[str]:
@@ -129,7 +146,7 @@ def _sheet(path: Path, spec: DataSpec) -> File:
         if others:
             raise UsageError(f"{path} has several sheets: name one of {some(sheets)} in data.sheet")
         load = partial(pandas.read_excel, book, name)
-        return _below(headers[name], load, path, replace(spec, sheet=name), spec.decimal or "")
+        return _below(headers[name], load, path, replace(spec, sheet=name))
 
 
 def _header(rows: list[list[str]], spec: DataSpec) -> _Header:
@@ -139,7 +156,7 @@ def _header(rows: list[list[str]], spec: DataSpec) -> _Header:
         return _Header(True, width, 0, [str(number + 1) for number in range(width)])
     best = _Header(False, 0, 1, [])
     for number, row in enumerate(rows[: spec.header or _ROWS_TO_THE_HEADER], 1):
-        names = [" ".join(cell.split()).strip("'") for cell in row]
+        names = [*map(tidy, row)]
         width = 1 + sum(map(bool, names[1:]))  # an index has no name
         has_label = width > 1 and (spec.label or "\n").casefold() in map(str.casefold, names)
         if spec.header in (None, number) and (has_label, width) > best[:2]:
@@ -147,7 +164,7 @@ def _header(rows: list[list[str]], spec: DataSpec) -> _Header:
     return best
 
 
-def _below(header: _Header, load: Any, path: Path, spec: DataSpec, decimal: str) -> File:
+def _below(header: _Header, load: Any, path: Path, spec: DataSpec, as_typed: bool = False) -> File:
     """The rows beneath the header, numbered as a spreadsheet shows them."""
     if header.width < 2:
         raise UsageError(f"{path} has no header of two columns or more: check data.separator")
@@ -161,20 +178,17 @@ def _below(header: _Header, load: Any, path: Path, spec: DataSpec, decimal: str)
     if spec.header is None and 2 * len(numbers) >= len(names) and not are_years:
         raise no_header
     spec, names = with_names(names, spec, path), [*names, ""]  # with room for a last separator
-    gaps = {
-        name: [""] if name in spec.categories else _MISSING + spec.missing_values for name in names
-    }
-    load = partial(load, names=names, header=None, skiprows=header.row, decimal=decimal or ".")
-    load = partial(
-        load, keep_default_na=False, na_values=gaps, dtype=dict.fromkeys(spec.categories, str)
-    )
-    frame, notes = load(), [f"The header is in row {header.row}."] * (header.row > 1)
+    as_text = names if as_typed else spec.categories
+    gaps = {name: [""] if name in as_text else MISSING for name in names}
+    options = {"names": names, "na_values": gaps, "dtype": dict.fromkeys(as_text, str)}
+    frame = load(header=None, skiprows=header.row, keep_default_na=False, **options)
+    frame = frame.set_axis(frame.index + header.row + 1).dropna(how="all")
+    notes = [f"The header is in row {header.row}."] if header.row > 1 else []
     if (last := frame.iloc[:, 1:].last_valid_index()) is None:
         raise UsageError(f"{path} has a header and no rows: add them")
-    if below := [text for text in frame.iloc[last + 1 :, 0] if isinstance(text, str)]:
+    if below := [text for text in frame.loc[last + 1 :, names[0]] if isinstance(text, str)]:
         notes.append(f"Skipped below the table: {some([repr(text[:40]) for text in below], 3)}.")
-        frame = load(nrows=last + 1)  # whose first column may now be one of numbers
-    frame = frame.set_axis(frame.index + header.row + 1).dropna(how="all")
+        frame = frame.loc[:last]
     if (row := frame.pop("").first_valid_index()) is not None:
         raise UsageError(
             f"{path} has more values in row {row} than names in its header: name every column, "
@@ -182,16 +196,20 @@ def _below(header: _Header, load: Any, path: Path, spec: DataSpec, decimal: str)
         )
     if spec.header is None and frame[spec.label].astype(object).eq(spec.label).any():
         raise no_header
-    # pandas' own `thousands` would read 1,5 as 15, and a date as a number.
-    number = _number(decimal or ".")
-    plain = str.maketrans(decimal or ".", ".", _SPACES + {".": ",", ",": "."}.get(decimal, ""))
-    for name in frame.columns[[dtype.kind == "O" for dtype in frame.dtypes]].difference(
-        spec.categories
-    ):
-        cells = [str(cell) for cell in frame[name].dropna().unique()]
-        if all(number.fullmatch(cell) and (decimal or "," not in cell) for cell in cells):
-            frame[name] = frame[name].map(lambda cell: float(str(cell).translate(plain)), "ignore")
-    return frame, spec, notes + ["Numbers have a decimal comma."] * (decimal == ",")
+    return frame, spec, notes
+
+
+def with_numbers(column: Any, decimal: str | None) -> Any:
+    """Text that is nearly all numbers, as those. pandas' `thousands` would read 1,5 as 15."""
+    if column.ndim > 1 or column.dtype.kind != "O":
+        return column
+    cells = {cell for cell in column.astype(object) if isinstance(cell, str)}
+    others = {".": ",", ",": "."}.get(decimal or "", "")
+    number, plain = _number(decimal or "."), str.maketrans(decimal or ".", ".", _SPACES + others)
+    found = [cell for cell in cells if number.fullmatch(cell) and (decimal or "," not in cell)]
+    numbers = {cell: float(cell.translate(plain)) for cell in found}
+    is_mostly = numbers and len(cells) - len(numbers) <= 5
+    return column.astype(object).map(lambda c: numbers.get(c, c)) if is_mostly else column
 
 
 def _parquet(path: Path, spec: DataSpec) -> File:
@@ -200,7 +218,8 @@ def _parquet(path: Path, spec: DataSpec) -> File:
     except ImportError:
         raise UsageError(f"{path} needs pyarrow: install it, or our extra parquet") from None
     require_size((about := read_metadata(path)).num_rows, about.num_columns - 1, str(path))
-    frame = pandas.read_parquet(path).rename(columns=str)
+    frame = pandas.read_parquet(path)
+    frame = frame.reset_index(drop=frame.index.names == [None]).rename(columns=str)
     return frame, with_names(frame.columns, spec, path), []
 
 

@@ -134,18 +134,28 @@ def model_of(encoding: dict[str, Any], weights: Mapping[str, Array], notes: list
         None, bias=bias, standardize=standardize
     )
     return _fitted(
-        model, Encoder(encoding["names"], encoding["categories"]), classes, weights, notes
+        model,
+        Encoder(encoding["names"], encoding["categories"], encoding["gaps"]),
+        classes,
+        weights,
+        notes,
     )
 
 
 def _fitted(
     model: Any, encoder: Encoder, classes: list[Any], weights: Mapping[str, Array], notes: list[str]
 ) -> Any:
+    vars(model).pop("feature_names_in_", None)
     model.encoder_, model.notes_, model.n_features_in_ = encoder, notes, len(encoder.categories)
     model.coef_ = weights["student"] / len(weights["fill"]) ** 0.5
     model.intercept_, model.fill_ = weights["bias"].copy(), weights["fill"].copy()
-    if classes:
-        model.classes_ = np.array(classes, object if isinstance(classes[0], str) else None)
+    if encoder.names:
+        model.feature_names_in_ = np.array(encoder.names, object)
+    if classes:  # which scikit-learn takes to be sorted
+        order = pandas.Index(classes).factorize(sort=True)[0].argsort()
+        model.classes_ = np.array(classes, object if isinstance(classes[0], str) else None)[order]
+        rows, sign = (order, 1) if len(classes) > 2 else ([0], order[1] - order[0])
+        model.coef_, model.intercept_ = sign * model.coef_[rows], sign * model.intercept_[rows]
     return model
 
 

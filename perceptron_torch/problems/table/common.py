@@ -40,12 +40,14 @@ def as_table(name: str, values: Any) -> Any:
     """An array if it holds only real numbers, and else a pandas frame or series."""
     if hasattr(values, "iloc"):
         return values
+    if hasattr(values, "to_pandas"):  # Arrow's and Polars' frames
+        return values.to_pandas()
     array = _as_array(name, values)
     if array.dtype.kind in "biuf" or array.ndim not in (1, 2):
         return array
     import pandas
 
-    return pandas.DataFrame(array) if array.ndim == 2 else pandas.Series(array)
+    return pandas.DataFrame(array) if array.ndim == 2 or array.dtype.names else pandas.Series(array)
 
 
 def rows_of(table: Any, places: Array) -> Any:
@@ -57,7 +59,8 @@ def numbers_of(column: Any) -> Array | None:
     """A series in float64 with NaN for its gaps, unless it holds something else."""
     import pandas
 
-    kinds = "floating", "integer", "mixed-integer-float", "decimal", "empty"
+    kinds = "floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"
+    column = column.dt.total_seconds() if column.dtype.kind == "m" else column
     is_numeric = column.dtype.kind in "biuf" or (
         column.dtype == object and pandas.api.types.infer_dtype(column.dropna()) in kinds
     )

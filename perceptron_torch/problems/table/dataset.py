@@ -1,5 +1,7 @@
 """From what a user holds to the numbers of a table, with a note on each thing that was done."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,21 +29,26 @@ class Dataset(NamedTuple):
     notes: list[str]
 
 
-def dataset_of(features: Any, labels: Any, task: str, groups: Any, is_tested: bool) -> Dataset:
+def dataset_of(
+    features: Any, labels: Any, task: str, groups: Any, is_tested: bool, gaps: Sequence[str] = ()
+) -> Dataset:
     """A table that `is_tested` on its own rows loses those that would falsify the test."""
     checks.one_of("task", task, "auto", "regression", "classification")
     table, given, groups = _paired(features, labels, groups)
     rows = np.asarray(table.index if hasattr(table, "iloc") else range(len(table)))
-    kept = np.flatnonzero(has_label(given))
-    if len(kept) < 2:
-        raise SettingError(f"only {len(kept)} of {len(table)} rows have a label: give more")
-    left_out = [f"{counted(len(table) - len(kept), 'row')} without a label"] * (
-        len(kept) < len(table)
-    )
+    if gaps:
+        table, given = (_with_gaps(part, gaps) for part in (table, given))
+    is_kept, left_out = has_label(given), []
+    if is_kept.sum() < 2:
+        raise SettingError(f"only {is_kept.sum()} of {len(table)} rows have a label: give more")
+    if not is_kept.all():
+        left_out.append(f"{counted(int((~is_kept).sum()), 'row')} without a label")
+    kept = np.flatnonzero(is_kept)
     table, given = rows_of(table, kept), rows_of(given, kept)
-    if is_tested and leaks.ends_with_totals(table, given):
-        left_out.append(f"the totals in row {rows[kept[-1]]}")
-        table, given, kept = table[:-1], given[:-1], kept[:-1]
+    if is_tested and (totals := leaks.totals(table, given)):
+        left_out.append(f"the totals in row {some([str(row) for row in rows[kept[totals]]])}")
+        others = np.delete(np.arange(len(kept)), totals)
+        table, given, kept = (rows_of(part, others) for part in (table, given, kept))
 
     obstacles: list[str] = []
     encoder, notes = encoder_of(table, rows[kept], obstacles)
@@ -54,12 +61,12 @@ def dataset_of(features: Any, labels: Any, task: str, groups: Any, is_tested: bo
     if not sum(encoder.widths):
         raise SettingError(f"no column is a feature: use numbers or categories. {notes[-1]}")
 
-    codes = encoder.codes(table)
+    codes, encoder = encoder.codes(table), replace(encoder, gaps=list(gaps))
     if is_tested:
         single = leaks.without_copies(codes, targets)
         if copies := len(kept) - len(single):
             left_out.append(
-                f"{counted(copies, 'row')} that {'repeat' + 's' * (copies == 1)} another"
+                f"{copies} {'copy of a row' if copies == 1 else 'copies of other rows'}"
             )
         codes, targets, kept = (rows_of(part, single) for part in (codes, targets, kept))
         notes += leaks.telltale_notes(encoder, codes, targets)
@@ -99,6 +106,16 @@ def _paired(features: Any, labels: Any, groups: Any) -> tuple[Any, Any, Any]:
         if groups.shape != (len(table),):
             raise SettingError(f"groups have shape {list(groups.shape)}: use [{len(table)}]")
     return table, given, groups
+
+
+def _with_gaps(given: Any, gaps: Sequence[str]) -> Any:
+    import pandas
+
+    if given.ndim == 1:
+        return text.with_gaps(given, gaps)
+    columns = [text.with_gaps(column, gaps) for _, column in pandas.DataFrame(given).items()]
+    masked = pandas.concat(columns, axis=1)
+    return masked.to_numpy() if isinstance(given, np.ndarray) else masked
 
 
 def _numbered(groups: Any, rows: Array) -> Array:

@@ -1,7 +1,7 @@
 """From raw columns to numbers, in the same way for a table and for any later rows."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,6 +18,7 @@ class Encoder:
 
     names: list[str] | None  # of the raw columns, if they can be told apart by them
     categories: list[list[str] | None]  # None for numbers; none for a column that is left out
+    gaps: Sequence[str] = ()  # words and numbers that stand for one, as in the table's file
 
     @property
     def widths(self) -> list[int]:
@@ -34,7 +35,7 @@ class Encoder:
     def codes(self, table: Any) -> Array:
         """[M, raw columns], nobody else's: numbers with NaN for gaps, or a category's place."""
         if isinstance(table, np.ndarray):
-            if not any(self.categories):
+            if not (any(self.categories) or self.gaps):
                 return np.array(table, dtype=np.float64, order="C")
             import pandas
 
@@ -43,6 +44,7 @@ class Encoder:
         for place, ((_, column), own) in enumerate(
             zip(table.items(), self.categories, strict=True)
         ):
+            column = text.with_gaps(column, [gap for gap in self.gaps if gap not in (own or ())])
             if own:
                 codes[:, place] = text.places_of(column, own)
             elif own is None:
@@ -84,15 +86,20 @@ class Encoder:
 
         assert self.names
         if isinstance(rows, Mapping):
-            rows = pandas.DataFrame({name: np.atleast_1d(one) for name, one in rows.items()})
+            try:
+                rows = pandas.DataFrame(rows if any(map(np.ndim, rows.values())) else [rows])
+            except ValueError as error:
+                raise SettingError(f"features are no table ({error}): give columns") from None
         elif isinstance(rows, pandas.Series):
-            is_a_column = self.names == [str(rows.name)]
+            is_a_column = self.names == [tidy(rows.name)]
             rows = rows.to_frame() if is_a_column else rows.astype(object).to_frame().T
         elif isinstance(rows, list) and rows and isinstance(rows[0], Mapping):
             rows = pandas.DataFrame(rows)
+        elif hasattr(rows, "to_pandas") or getattr(getattr(rows, "dtype", None), "names", None):
+            rows = as_table("features", rows)
         if not isinstance(rows, pandas.DataFrame):
             return rows
-        given = [str(name) for name in rows.columns]
+        given = [tidy(name) for name in rows.columns]
         needed = [name for name, width in zip(self.names, self.widths, strict=True) if width]
         rows = rows.set_axis(given, axis=1)
         rows = rows.loc[:, rows.columns.isin(needed)]
@@ -102,6 +109,11 @@ class Encoder:
                 f"features lack {some(missing)}, or repeat it: give each column once"
             )
         return rows.reindex(columns=self.names)
+
+
+def tidy(name: object) -> str:
+    """A column's name without the spaces, quotes and comment marks that files put around it."""
+    return " ".join(str(name).split()).strip("'").removeprefix("# ")
 
 
 def encoder_of(table: Any, rows: Any, obstacles: list[str]) -> tuple[Encoder, list[str]]:
@@ -134,7 +146,7 @@ def encoder_of(table: Any, rows: Any, obstacles: list[str]) -> tuple[Encoder, li
         except Obstacle as obstacle:
             obstacles.append(str(obstacle))
         categories.append(own)
-    names = [str(name) for name in table.columns]
+    names = [tidy(name) for name in table.columns]
     encoder = Encoder(names if len(set(names)) == len(names) else None, categories)
     widest = encoder.name(int(np.argmax(encoder.widths)))
     require_size(len(table), sum(encoder.widths), f"with the categories of {widest}, the table")

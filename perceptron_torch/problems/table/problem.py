@@ -32,7 +32,7 @@ class Table(Problem):
 
     def __init__(self, data: Dataset, bias: bool = True, standardize: bool = True) -> None:
         for name, value in (("bias", bias), ("standardize", standardize)):
-            if not isinstance(value, bool):
+            if not isinstance(value, bool | np.bool_):
                 checks.refuse(name, value, "True or False")
         self.features, self.targets, self.rows = data.features, data.targets, data.rows
         (self.size, self.n), self.outputs = self.features.shape, self.targets.shape[1]
@@ -41,7 +41,10 @@ class Table(Problem):
         # One-hot columns stay, or the rows of a rare category would become outliers.
         self.is_scaled = data.encoder.is_numeric & standardize
         classes = [one if isinstance(one, str | int | float) else str(one) for one in data.classes]
-        self.encoding = vars(data.encoder) | {"classes": classes, "options": [bias, standardize]}
+        self.encoding = vars(data.encoder) | {
+            "classes": classes,
+            "options": [bool(bias), bool(standardize)],
+        }
 
         tested = "all" if self.groups is None else f"all of the {self.groups.max() + 1} groups"
         how = "standardised on the rows that it learns" if standardize else "taken as they are"
@@ -63,7 +66,7 @@ class Table(Problem):
             sizes = [*(P for P in doubling if min(20, most / 8) <= P <= most / 1.25), most]
         spared = "a row" if self.groups is None else "a group"
         fix = f"whole numbers from 2 to {self.most_examples}, so that {spared} is left for the test"
-        fix += "".join(f". {note}"[:-1] for note in self.notes if note.startswith("Rows"))
+        fix += " once copies and rows without a label are left out"
         try:
             counts = parse_loads(sizes)
         except checks.SettingError:

@@ -6,6 +6,7 @@ Python's own `re` reads the distinct values, since that of pandas may know only 
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
@@ -18,11 +19,14 @@ GAP = ""  # the category of a missing value
 _MOST_GRADES = 10  # so few, such as 0, 1, 2 and 3+, or 5 mg and 10 mg, are categories
 _FEW = 3  # words among numbers, or units after them
 # Also with decimal commas, separated thousands, a currency or a per cent sign.
-_NUMBER = r"[-+−<>$€£¥( ]{0,3}[.,]?\d[\d.,'’ ]*(?:[eE][-+]?\d+)?[-%$€£) ]{0,2}"
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DIGITS = r"(?:\d+(?:[.'’ ]\d{3}|,\d{2,3})*(?:[.,]\d*)?|[.,]\d+)(?:[eE][-+]?\d+)?"
+_NUMBER = rf"[-+−<>$€£¥( ]{{0,3}}{_DIGITS}[-%$€£) ]{{0,2}}"
+_MONTHS = "January February March April May June July August September October November December"
+_MONTH = "(?:" + "|".join(f"{name[:3]}(?:{name[3:]}|\\.)?" for name in _MONTHS.split()) + ")"
 _DAY = (
-    rf"\d{{1,4}}([-/.])\d\d?\1\d{{1,4}}|(?:19|20)\d\d-\d\d|\d\d?/(?:19|20)\d\d"
-    rf"|(?:\w+, )?(?:\d\d?\.?[- ])?{_MONTH}[- ](?:\d\d?,? )?\d{{2,4}}"
+    r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d\d){1,2}"
+    r"|(?:19|20)\d\d-\d\d|\d\d?/(?:19|20)\d\d"
+    rf"|(?:\w+, )?(?:\d\d?\.?[- ])?{_MONTH}[- ](?:\d\d?,? )?(?:\d\d){{1,2}}"
 )
 _DATE = re.compile(rf"(?:{_DAY})(?:[ T]\d\d?:.*)?", re.IGNORECASE)
 
@@ -58,7 +62,7 @@ def why_no_categories(column: Any, what: str) -> str:
     """Such as "dates"; empty if they are. As one-hot columns, numbers would mean nothing."""
     if column.dtype == "category":
         return ""
-    if column.dtype.kind in "Mm":
+    if column.dtype.kind == "M":
         return "dates"
     codes, words = _words(column)
     given = [word for word in dict.fromkeys(words) if word != GAP]
@@ -88,6 +92,17 @@ def groups_of(column: Any) -> Array:
     """Numbers from 0. Spellings that may mean one group count as one, which is the safe side."""
     codes, words = _words(column)
     return np.unique(np.array([*map(_folded, words)])[codes], return_inverse=True)[1]
+
+
+def with_gaps(column: Any, gaps: Sequence[str]) -> Any:
+    """With NaN for these words and numbers."""
+    if not gaps or column.dtype == "category":
+        return column
+    if column.dtype.kind in "iuf":
+        numbers = [float(gap) for gap in gaps if re.fullmatch(r"-?\d+(\.\d*)?", gap)]
+        return column.mask(column.isin(numbers)) if numbers else column
+    codes, words = _words(column)
+    return column.mask(np.array([word in gaps for word in words])[codes])
 
 
 def is_gap(column: Any) -> Array:

@@ -99,6 +99,11 @@ SAME = {
     "line break": (CLEAN.replace("area", '"floor\narea"'), {}),
     "footnote": (CLEAN + "\nSource: own survey\n", {}),
     "totals": (CLEAN + f"{FRAME.area.sum()},Total,{FRAME.price.sum()}\n", {}),
+    "long footnote": (CLEAN + "Source: ONS, 2024\n", {}),
+    "total and average": (CLEAN + "Total,,5\nAverage,,3\n", {}),
+    "NumPy's header": ("# " + CLEAN.replace(",", " "), {}),
+    "spaced gap": (CLEAN + "90 , Ulm , NA \n", {}),
+    "parquet's index": (FRAME.set_index("area").to_parquet(), {"name": "b.parquet"}),
     "no label": (CLEAN + "90,Ulm,?\n80,Rom,sold\n", {"missing_values": "sold"}),
     "index twice": (FRAME.reset_index(names="Unnamed: 0").to_csv(), {}),
     "names, dates": (FRAME.assign(id=[f"h{i}" for i in range(60)], on="1.2.2024").to_csv(), {}),
@@ -127,6 +132,9 @@ REFUSED = [
     (with_cell(5, 2, "1,2,3"), {}, "4 fields in line 5"),
     (with_cell(5, 1, '"Ulm'), {}, "its quotes close"),
     (FRAME.to_csv(index=False, header=False), {"label": "Ulm"}, "data.header=0"),
+    (CLEAN.replace(",", " ").replace("area", "floor area"), {}, "fewer values in row 2"),
+    (with_cell(5, 1, '"big').replace("Ulm", 'Ulm"', 9), {}, "stray quote in row 5"),
+    ("x;price\n" + "".join(f"{k};{k}.{k}0\n" for k in range(10, 70)), {}, "10.100 in column"),
     (CLEAN + CLEAN, {}, "occurs again"),
     (CLEAN.replace(",", ":"), {}, "data.separator"),
     (CLEAN, {"separator": "semicolon"}, "one character"),
@@ -274,6 +282,20 @@ def test_separated_thousands_are_read_at_once_or_by_the_key_that_is_named(separa
         with pytest.raises(UsageError, match=re.escape(f"data.{key}")):
             prices()
     assert prices(*keys) == [771 + 50 * k for k in range(30)]
+
+
+@pytest.mark.parametrize("kind", ["csv", "xlsx", "parquet", "npz"])
+def test_words_for_a_gap_hold_in_any_file_and_for_its_model(cli, no_figures, kind):
+    coded = FRAME.assign(area=FRAME.area.astype(int).where(FRAME.index % 9 > 0, -999))
+    coded.loc[coded.town == "Ulm", "town"] = "?"
+    arrays = {name: np.array(column.tolist()) for name, column in coded.items()}
+    files = {"csv": coded.to_csv(index=False).encode(), "parquet": coded.to_parquet()}
+    files |= {"xlsx": workbook(one=coded), "npz": npz(**arrays)}
+    Path(f"b.{kind}").write_bytes(files[kind])
+    cli(RUN, f"data.path=b.{kind}", "data.missing_values=[-999]", "out=a")
+    clean = coded.mask(coded.isin([-999, "?"]))
+    expected = data_curve(clean[["area", "town"]], clean.price, Ridge(), sizes=40).model(40)
+    np.testing.assert_allclose(load("a").model(40).predict(coded), expected.predict(clean))
 
 
 def test_every_digit_is_read(read):

@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import pyarrow
 import pytest
 from sklearn import compose, impute, linear_model, model_selection, preprocessing
 from sklearn.pipeline import make_pipeline
@@ -57,6 +58,10 @@ def test_the_model_is_scikit_learns_pipeline(model):
         lambda row: row.iloc[0],
         lambda row: row.iloc[0].to_dict(),
         lambda row: row.to_dict("records"),
+        lambda row: row.rename(columns=" {}".format),
+        lambda row: row.iloc[0].to_dict() | {"area": row.area.tolist()},
+        lambda row: pyarrow.Table.from_pandas(row.iloc[:, ::-1]),
+        lambda row: row.to_records(),
         lambda row: row.to_numpy(),
         lambda row: row.to_numpy()[0].tolist(),
     ],
@@ -118,6 +123,14 @@ def test_classes_come_back_in_the_labels_own_terms(labels):
     share = np.mean(model.predict(X) == np.asarray(labels))
     assert set(model.classes_) == set(labels)
     assert model.score(X, labels) == share > 0.7
+
+
+@pytest.mark.parametrize("names", [["low", "high"], ["low", "mid", "high"]])
+def test_classes_are_sorted_as_scikit_learn_assumes(names):
+    labels = pd.qcut(PRICE, len(names), names)
+    one, other = (TableClassifier(Ridge()).fit(X, y) for y in (labels, labels.astype(str)))
+    assert one.classes_.tolist() == sorted(names)
+    np.testing.assert_allclose(one.decision_function(X), other.decision_function(X), atol=1e-12)
 
 
 def test_rows_without_a_label_count_neither_in_fit_nor_in_score():

@@ -138,6 +138,13 @@ def test_rows_without_a_label_and_a_row_of_totals_are_left_out(frame):
     assert "Rows left out: 1 row without a label, the totals in row 61." in curve.notes
 
 
+def test_words_that_only_begin_like_a_month_and_durations_are_features(frame):
+    courses = ["Marketing 101", "Decision 30", "1.2.0"] * 20
+    table = pd.DataFrame({"course": courses, "length": pd.to_timedelta(frame.area, "h")})
+    assert_same(quick(table, frame.y), quick(table.assign(length=frame.area), frame.y))
+    assert "3 values" in quick(table, frame.y).notes[1]
+
+
 def test_one_message_names_every_obstacle(frame):
     sizes = [f"{1000 + 10 * i:,}".replace(",", "\u2009") for i in range(60)]
     table = pd.DataFrame({"a": sizes, "b": ["big", *range(59)], "c": [np.inf, *range(59)]})

@@ -44,7 +44,7 @@ def test_copies_of_a_row_count_once(labels):
     rows = np.r_[0:442, 0:300, 5:8]
     curve = quick(SKEWED[rows], labels[rows])
     assert_same(curve, quick(SKEWED, labels))
-    assert "Rows left out: 303 rows that repeat another." in curve.notes
+    assert "Rows left out: 303 copies of other rows." in curve.notes
 
 
 @pytest.mark.parametrize("correlation", [0, 2])
@@ -53,6 +53,13 @@ def test_coarse_columns_keep_the_repeats_that_chance_gives_them(correlation):
     votes = correlation * rng.choice([-0.5, 0.5], (400, 1)) + rng.normal(size=(400, 13)) > 0
     assert len(np.unique(votes, axis=0)) < 395
     assert "Of the 400 rows" in " ".join(quick(votes[:, 1:], votes[:, 0]).notes)
+
+
+def test_a_copy_is_found_despite_its_own_number_and_a_common_row_stays():
+    twice = np.c_[np.arange(200), np.tile(X[:100], (2, 1))]
+    assert "Of the 100 rows" in " ".join(quick(twice, np.tile(Y[:100], 2)).notes)
+    is_active = np.arange(442) % 5 > 1
+    assert "Of the 442 rows" in " ".join(quick(X * is_active[:, None], Y * is_active).notes)
 
 
 def test_replicates_with_labels_of_their_own_do_not_excuse_copies():
@@ -107,6 +114,7 @@ SUBJECT = np.arange(442) // 6
         (SUBJECT, NOISE[SUBJECT, 1], "name it in groups"),
         (np.cumsum(RNG.integers(1, 40, 442)), Y, "rises with the rows"),
         (X[:, 2], Y, None),
+        (np.r_[X[1:, 2], 9], np.r_[Y[1:], 1e7], None),
         (["a", "b"] * 221, np.sort(Y), None),
         (np.sort(NOISE[:, 1]), Y, None),
     ],
