@@ -132,7 +132,9 @@ def _decimal_mark(cells: set[str], separator: str) -> str | None:
 
 def _number(decimal: str) -> re.Pattern[str]:
     grouped = rf"[1-9]\d{{0,2}}(?:[{_SPACES}{'.,'.replace(decimal, '')}]\d{{3}})+"
-    return re.compile(rf" *[-+]?(?=.?\d)(?:{grouped}|\d*)(?:[{decimal}]\d+)?(?:[eE][-+]?\d+)? *")
+    return re.compile(
+        rf" *[-+]?(?=\{decimal}?\d)(?:{grouped}|\d*)(?:[{decimal}]\d+)?(?:[eE][-+]?\d+)? *"
+    )
 
 
 def _sheet(path: Path, spec: DataSpec) -> File:

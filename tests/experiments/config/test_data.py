@@ -7,9 +7,11 @@ import re
 import shutil
 from pathlib import Path
 
+import hypothesis
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import strategies as st
 from matplotlib.figure import Figure
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -296,6 +298,14 @@ def test_words_for_a_gap_hold_in_any_file_and_for_its_model(cli, no_figures, kin
     clean = coded.mask(coded.isin([-999, "?"]))
     expected = data_curve(clean[["area", "town"]], clean.price, Ridge(), sizes=40).model(40)
     np.testing.assert_allclose(load("a").model(40).predict(coded), expected.predict(clean))
+
+
+@hypothesis.settings(max_examples=300)
+@hypothesis.given(st.text("0125.,eE+- '", max_size=6), st.sampled_from([None, ".", ","]))
+@hypothesis.example("E25", None)
+def test_any_cell_becomes_a_number_or_stays_as_it_is(cell, decimal):
+    (found,) = table_files.with_numbers(pd.Series([cell], dtype=object), decimal)
+    assert found == cell or isinstance(found, float)
 
 
 def test_every_digit_is_read(read):
