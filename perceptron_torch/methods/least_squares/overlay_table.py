@@ -10,7 +10,7 @@ penalties. Entries are the median gap and the 90th percentile, for u and ℓ of 
     u ≥ 1                     39%, 96%     3%, 12%       9%, 89%
 
 A formula is judged where nine in ten gaps are within `_ACCURACY`. Each run scales its own
-columns; with the allowances for that, no row differed on 48 public tables under four penalties.
+columns; with the allowances for that, no row differed on 47 public tables in four settings each.
 """
 
 import itertools
